@@ -1,0 +1,56 @@
+//! Benchmarks: rasterkern, its peers and the hardware's ceilings, measured in one run.
+
+mod harness;
+mod report;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+use harness::{Bench, Outcome};
+
+/// A named group of benchmarks. Names end in `-gpu` (kernel time), `-cpu` or `-files` (whole process).
+type Group = (&'static str, fn(&mut Bench) -> Outcome);
+
+const GROUPS: &[Group] = &[];
+
+/// Measures rasterkern beside its peers.
+#[derive(Parser)]
+struct Arguments {
+    /// Run only the groups whose names contain one of these.
+    groups: Vec<String>,
+    /// Also write the results to this file.
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Measure rasterkern alone.
+    #[arg(long)]
+    no_peers: bool,
+    /// Passed by `cargo bench`.
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Outcome {
+    let Arguments { groups, json, no_peers, .. } = Arguments::parse();
+    let mut bench = Bench::new(!no_peers);
+    let mut failures = Vec::new();
+    for (name, run) in GROUPS {
+        if !groups.is_empty() && !groups.iter().any(|wanted| name.contains(wanted)) {
+            continue;
+        }
+        if name.ends_with("-gpu")
+            && let Err(error) = bench.gpu()
+        {
+            eprintln!("{name}: skipped. {error}");
+            continue;
+        }
+        eprintln!("{name}");
+        if let Err(error) = run(&mut bench) {
+            failures.push(format!("{name}: {error}"));
+        }
+    }
+    report::print_table(&bench);
+    if let Some(path) = json {
+        std::fs::write(path, format!("{:#}\n", report::to_json(&bench)))?;
+    }
+    if failures.is_empty() { Ok(()) } else { Err(failures.join("; ").into()) }
+}

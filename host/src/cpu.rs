@@ -1,0 +1,66 @@
+//! The CPU as a device: its memory and its vector instructions. Its cores are rayon's.
+
+use bytemuck::Pod;
+use sysinfo::System;
+
+use crate::{Error, Result};
+
+/// Compiles a function once for each generation of vector instructions, and picks one at run time.
+///
+/// Only code that is inlined into the function gains, so mark what it calls `#[inline(always)]`, and
+/// call it from inside a rayon closure rather than the other way round.
+macro_rules! vectorized {
+    ($($function:item)+) => {$(
+        #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512bw+avx512dq+avx512vl+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+            "x86_64+avx2+fma+bmi1+bmi2+lzcnt+popcnt",
+        ))]
+        $function
+    )+};
+}
+pub(crate) use vectorized;
+
+/// The bytes that this process can still take without swapping or passing its container's limit.
+pub(crate) fn available_memory() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits();
+    let container =
+        container.map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss));
+    system.available_memory().min(container)
+}
+
+/// `len` zeros, or an error where `vec!` would abort or the system would kill the process later.
+pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
+    /// Below this, asking the system costs more than it protects.
+    const CHECKED_BYTES: u64 = 256 << 20;
+
+    let needed = (len as u64).saturating_mul(size_of::<T>() as u64);
+    let too_large = || Error::TooLarge {
+        job: "A buffer".into(),
+        resource: "memory",
+        needed,
+        available: available_memory(),
+    };
+    if needed > CHECKED_BYTES && needed > available_memory() {
+        return Err(too_large());
+    }
+    let mut cells = bytemuck::try_zeroed_vec(len).map_err(|()| too_large())?;
+    prefer_huge_pages(bytemuck::cast_slice_mut(&mut cells));
+    Ok(cells)
+}
+
+/// Touching fresh memory 4 KiB at a time can take longer than the kernel that fills it.
+fn prefer_huge_pages(bytes: &mut [u8]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = bytes.as_ptr().align_offset(HUGE_PAGE);
+    if let Some(pages) = bytes.get_mut(start..)
+        && pages.len() >= HUGE_PAGE
+    {
+        let whole = pages.len() / HUGE_PAGE * HUGE_PAGE;
+        let advice = rustix::mm::Advice::LinuxHugepage;
+        // SAFETY: the range is page-aligned and ours, and this advice changes none of its contents.
+        // A system that declines it only stays slower.
+        let _ = unsafe { rustix::mm::madvise(pages.as_mut_ptr().cast(), whole, advice) };
+    }
+}

@@ -1,0 +1,107 @@
+//! Where a grid's cells lie, and what shape the ground has.
+
+use glam::{DAffine2, DVec2};
+
+/// A position, or a step between two, in a coordinate system.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    /// The easting or longitude.
+    pub x: f64,
+    /// The northing or latitude.
+    pub y: f64,
+}
+
+impl Point {
+    /// The point at `x`, `y`.
+    pub const fn new(x: f64, y: f64) -> Self {
+        Self { x, y }
+    }
+
+    pub(crate) fn vector(self) -> DVec2 {
+        DVec2::new(self.x, self.y)
+    }
+}
+
+/// The affine map from columns and rows to coordinates.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GeoTransform {
+    /// The outer corner of the first cell.
+    pub origin: Point,
+    /// The step from one column to the next.
+    pub column_step: Point,
+    /// The step from one row to the next.
+    pub row_step: Point,
+}
+
+impl GeoTransform {
+    /// Cells of one unit, counted from the first one's corner: what a plain image has.
+    pub const IDENTITY: Self = Self::north_up(Point::new(0.0, 0.0), 1.0, -1.0);
+
+    /// Upright cells, with `origin` at the north-west corner.
+    pub const fn north_up(origin: Point, cell_width: f64, cell_height: f64) -> Self {
+        Self {
+            origin,
+            column_step: Point::new(cell_width, 0.0),
+            row_step: Point::new(0.0, -cell_height),
+        }
+    }
+
+    /// The map from (column, row), where the first cell's centre is (0.5, 0.5).
+    pub(crate) fn affine(self) -> DAffine2 {
+        DAffine2::from_cols(self.column_step.vector(), self.row_step.vector(), self.origin.vector())
+    }
+
+    /// The transform of the grid that starts this many columns and rows further on.
+    pub(crate) fn shifted(self, columns: f64, rows: f64) -> Self {
+        let origin = self.affine().transform_point2(DVec2::new(columns, rows));
+        Self { origin: Point::new(origin.x, origin.y), ..self }
+    }
+}
+
+/// What a grid's coordinates measure.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Surface {
+    /// Lengths on a flat map.
+    Plane {
+        /// 1 for metres, 0.3048 for feet.
+        metres_per_unit: f64,
+    },
+    /// Longitude and latitude.
+    Ellipsoid {
+        /// The equator's radius in metres.
+        semi_major: f64,
+        /// 0 for a sphere.
+        flattening: f64,
+        /// 1 for degrees, 0.9 for grads.
+        degrees_per_unit: f64,
+    },
+}
+
+impl Surface {
+    /// A flat map in metres.
+    pub const METRES: Self = Self::Plane { metres_per_unit: 1.0 };
+    /// Degrees on the WGS 84 ellipsoid.
+    pub const WGS84: Self = Self::Ellipsoid {
+        semi_major: 6_378_137.0,
+        flattening: 1.0 / 298.257_223_563,
+        degrees_per_unit: 1.0,
+    };
+}
+
+/// All that an operation needs to know to measure a grid on the ground.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Geometry {
+    /// Where the cells are.
+    pub transform: GeoTransform,
+    /// What their coordinates mean.
+    pub surface: Surface,
+}
+
+impl Geometry {
+    /// Upright cells of this width and height, in metres, on a plane.
+    pub const fn planar(cell_width: f64, cell_height: f64) -> Self {
+        let transform = GeoTransform::north_up(Point::new(0.0, 0.0), cell_width, cell_height);
+        Self { transform, surface: Surface::METRES }
+    }
+}

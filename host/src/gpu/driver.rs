@@ -1,0 +1,115 @@
+//! The CUDA driver, opened when it is first needed.
+//!
+//! cust expects to be linked against libcuda, and such a binary does not start on a machine without
+//! one. So the functions that cust reaches are defined here, and pass their calls on.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::sync::{LazyLock, OnceLock};
+
+use cust::sys::*;
+use libloading::Library;
+
+const LIBRARY: &str = "libcuda.so.1";
+/// The driver's code for a symbol that it does not have.
+const NOT_FOUND: c_uint = 500;
+
+// SAFETY: the driver's initialisers have no preconditions, and it is never unloaded.
+static DRIVER: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(LIBRARY) }.ok());
+
+thread_local! {
+    static LAST_FAILURE: Cell<c_uint> = const { Cell::new(0) };
+}
+
+/// # Safety
+/// `F` is the pointer type of the driver's function `name`.
+unsafe fn function<F: Copy>(name: &str) -> Option<F> {
+    // SAFETY: by this function's contract.
+    unsafe { DRIVER.as_ref()?.get::<F>(name.as_bytes()) }.ok().map(|symbol| *symbol)
+}
+
+/// Why this thread's latest driver call failed, in the driver's words.
+pub(super) fn last_failure() -> String {
+    type Describe = unsafe extern "C" fn(c_uint, *mut *const c_char) -> c_uint;
+    let code = LAST_FAILURE.get();
+    // SAFETY: that is its signature.
+    let Some(describe) = (unsafe { function::<Describe>("cuGetErrorString") }) else {
+        return format!("the NVIDIA driver ({LIBRARY}) is not installed");
+    };
+    let mut text = std::ptr::null();
+    // SAFETY: on success the driver points `text` at a static C string.
+    let text = unsafe { (describe(code, &mut text) == 0).then(|| CStr::from_ptr(text)) };
+    format!("{} (CUDA error {code})", text.unwrap_or(c"unknown error").to_string_lossy())
+}
+
+/// Newer drivers have codes that cust's enum lacks, so only those that are acted on pass as they are.
+fn status(code: c_uint) -> CUresult {
+    if code == 0 {
+        return CUresult::CUDA_SUCCESS;
+    }
+    LAST_FAILURE.set(code);
+    [CUresult::CUDA_ERROR_OUT_OF_MEMORY, CUresult::CUDA_ERROR_LAUNCH_FAILED]
+        .into_iter()
+        .find(|known| *known as c_uint == code)
+        .unwrap_or(CUresult::CUDA_ERROR_UNKNOWN)
+}
+
+macro_rules! forward {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        const _: () = {
+            /// # Safety
+            /// As the driver's function of this name.
+            #[unsafe(export_name = stringify!($name))]
+            unsafe extern "C" fn forwarder($($argument: $type),*) -> CUresult {
+                type Function = unsafe extern "C" fn($($type),*) -> c_uint;
+                static TARGET: OnceLock<Option<Function>> = OnceLock::new();
+                // SAFETY: the signature is cust's, as checked below, and the caller keeps the contract.
+                status(unsafe {
+                    let target = TARGET.get_or_init(|| function(stringify!($name)));
+                    target.map_or(NOT_FOUND, |target| target($($argument),*))
+                })
+            }
+            let _same_signature: [unsafe extern "C" fn($($type),*) -> CUresult; 2] = [forwarder, $name];
+        };
+    )*};
+}
+
+forward! {
+    cuInit(flags: c_uint);
+    cuDeviceGetCount(count: *mut c_int);
+    cuDeviceGet(device: *mut CUdevice, index: c_int);
+    cuDeviceGetName(name: *mut c_char, len: c_int, device: CUdevice);
+    cuDeviceGetAttribute(value: *mut c_int, attribute: CUdevice_attribute, device: CUdevice);
+    cuDeviceTotalMem_v2(bytes: *mut usize, device: CUdevice);
+    cuDevicePrimaryCtxRetain(context: *mut CUcontext, device: CUdevice);
+    cuDevicePrimaryCtxRelease_v2(device: CUdevice);
+    cuCtxSetCurrent(context: CUcontext);
+
+    cuStreamCreateWithPriority(stream: *mut CUstream, flags: c_uint, priority: c_int);
+    cuStreamSynchronize(stream: CUstream);
+    cuStreamDestroy_v2(stream: CUstream);
+    cuEventCreate(event: *mut CUevent, flags: c_uint);
+    cuEventRecord(event: CUevent, stream: CUstream);
+    cuEventElapsedTime(milliseconds: *mut f32, start: CUevent, end: CUevent);
+    cuEventDestroy_v2(event: CUevent);
+
+    cuModuleLoadDataEx(module: *mut CUmodule, image: *const c_void, count: c_uint, options: *mut CUjit_option, values: *mut *mut c_void);
+    cuModuleGetFunction(function: *mut CUfunction, module: CUmodule, name: *const c_char);
+    cuModuleUnload(module: CUmodule);
+    cuFuncSetAttribute(function: CUfunction, attribute: CUfunction_attribute, value: c_int);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut c_int, function: CUfunction, threads: c_int, shared: usize);
+    cuLaunchKernel(function: CUfunction, grid_x: c_uint, grid_y: c_uint, grid_z: c_uint, block_x: c_uint, block_y: c_uint, block_z: c_uint, shared: c_uint, stream: CUstream, parameters: *mut *mut c_void, extra: *mut *mut c_void);
+
+    cuMemGetInfo_v2(free: *mut usize, total: *mut usize);
+    cuDeviceGetDefaultMemPool(pool: *mut CUmemoryPool, device: CUdevice);
+    cuMemPoolSetAttribute(pool: CUmemoryPool, attribute: CUmemPool_attribute, value: *mut c_void);
+    cuMemPoolTrimTo(pool: CUmemoryPool, keep: usize);
+    cuMemAllocAsync(address: *mut CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemFreeAsync(address: CUdeviceptr, stream: CUstream);
+    cuMemAllocHost_v2(address: *mut *mut c_void, bytes: usize);
+    cuMemFreeHost(address: *mut c_void);
+    cuMemcpyHtoDAsync_v2(to: CUdeviceptr, from: *const c_void, bytes: usize, stream: CUstream);
+    cuMemcpyDtoHAsync_v2(to: *mut c_void, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemcpyDtoDAsync_v2(to: CUdeviceptr, from: CUdeviceptr, bytes: usize, stream: CUstream);
+    cuMemsetD8Async(to: CUdeviceptr, byte: u8, bytes: usize, stream: CUstream);
+}

@@ -1,0 +1,106 @@
+//! Loading kernels and launching them.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use cust::function::Function;
+use cust::module::Module;
+use cust::sys;
+use kernels_gpu::Kernel;
+
+use super::{Gpu, failed, lock, ptx, raw};
+use crate::{Error, Result};
+
+/// The shape of a launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Launch {
+    /// Columns of blocks: below 2³¹.
+    pub blocks_x: usize,
+    /// Rows of blocks: below 2¹⁶.
+    pub blocks_y: usize,
+    /// Threads in a block.
+    pub threads: u32,
+    /// Shared memory for each block, up to [`Card::shared_bytes`](super::Card::shared_bytes).
+    pub shared_bytes: usize,
+}
+
+impl Launch {
+    /// One row of `blocks` blocks.
+    pub fn blocks(blocks: usize, threads: u32) -> Self {
+        Self { blocks_x: blocks, blocks_y: 1, threads, shared_bytes: 0 }
+    }
+
+    /// Enough blocks to give each of `items` a thread.
+    pub fn covering(items: usize, threads: u32) -> Self {
+        Self::blocks(items.div_ceil(threads as usize), threads)
+    }
+}
+
+/// The kernels that have been compiled for one GPU, by name. They are never unloaded.
+#[derive(Default)]
+pub(super) struct Loaded(Mutex<HashMap<&'static str, &'static Function<'static>>>);
+
+impl Gpu {
+    /// Queues a kernel, compiling it if this is its first use. A launch of no blocks does nothing.
+    ///
+    /// # Safety
+    /// `launch` and `params` meet the contract of the kernel's body, and every span in `params` is of a
+    /// buffer of this queue. Dropping such a buffer afterwards is safe: that is queued too.
+    pub unsafe fn launch<P>(&self, kernel: Kernel<P>, launch: Launch, params: &P) -> Result<()> {
+        if launch.blocks_x == 0 || launch.blocks_y == 0 {
+            return Ok(());
+        }
+        let function = self.function(kernel.name())?;
+        // The driver refuses u32::MAX as it does any other excess.
+        let narrow = |count| u32::try_from(count).unwrap_or(u32::MAX);
+        let grid = (narrow(launch.blocks_x), narrow(launch.blocks_y));
+        let arguments = [std::ptr::from_ref(params).cast_mut().cast()];
+
+        self.mark_start()?;
+        let mut in_flight = lock(&self.queue.in_flight);
+        if !in_flight.contains(&kernel.name()) {
+            in_flight.push(kernel.name());
+        }
+        drop(in_flight);
+        // SAFETY: the entry takes one `P`, which the driver copies; the rest is this function's contract.
+        self.check("to launch a kernel", unsafe {
+            let shared = narrow(launch.shared_bytes);
+            self.queue.stream.launch(function, grid, launch.threads, shared, &arguments)
+        })
+    }
+
+    /// How many blocks of `kernel` the whole GPU runs at once.
+    pub fn resident_blocks<P>(
+        &self,
+        kernel: Kernel<P>,
+        threads: u32,
+        shared_bytes: usize,
+    ) -> Result<usize> {
+        let function = self.function(kernel.name())?;
+        let blocks = function.max_active_blocks_per_multiprocessor(threads.into(), shared_bytes);
+        let blocks = self.check("to size a launch", blocks)?;
+        Ok(blocks.max(1) as usize * self.card().multiprocessors)
+    }
+
+    fn function(&self, name: &'static str) -> Result<&'static Function<'static>> {
+        self.enter()?;
+        let mut loaded = lock(&self.processor.kernels.0);
+        if let Some(function) = loaded.get(name) {
+            return Ok(function);
+        }
+        let action = format!("to load the kernel `{name}`");
+        let Some(source) = ptx::only_entry(ptx::BUILT_IN, name) else {
+            return Err(Error::Gpu { action, cause: "the PTX has no such entry".into() });
+        };
+        let module = Box::leak(Box::new(Module::from_ptx(source, &[]).map_err(failed(&action))?));
+        let function = Box::leak(Box::new(module.get_function(name).map_err(failed(&action))?));
+        // Without this, a block gets at most 48 KiB.
+        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        let most = self.card().shared_bytes as i32;
+        // SAFETY: the function is loaded in the current context.
+        raw(unsafe { sys::cuFuncSetAttribute(function.to_raw(), limit, most) })
+            .map_err(failed(&action))?;
+        loaded.insert(name, function);
+        Ok(function)
+    }
+}

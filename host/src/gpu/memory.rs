@@ -1,0 +1,202 @@
+//! Memory on the GPU, pinned memory on the host, and copies between them.
+
+use std::ops::{Deref, DerefMut};
+use std::ptr;
+
+use bytemuck::Pod;
+use cust::error::{CudaError, CudaResult};
+use cust::sys;
+use kernels_gpu::{SpanMut, constant};
+
+use super::{Gpu, Launch, raw};
+use crate::{Error, Result};
+
+/// The driver's pool of freed memory, which makes an allocation as cheap as a launch.
+pub(super) struct Pool(sys::CUmemoryPool);
+
+// SAFETY: this is a handle, and the driver's functions on it are thread-safe.
+unsafe impl Send for Pool {}
+// SAFETY: as above.
+unsafe impl Sync for Pool {}
+
+impl Pool {
+    /// The device's pool, told to keep what is freed.
+    pub fn of(device: cust::device::Device) -> CudaResult<Self> {
+        let (mut pool, mut keep) = (ptr::null_mut(), u64::MAX);
+        let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
+        // SAFETY: the first call writes one handle, and this attribute is a u64.
+        unsafe {
+            raw(sys::cuDeviceGetDefaultMemPool(&mut pool, device.as_raw()))?;
+            raw(sys::cuMemPoolSetAttribute(pool, threshold, (&raw mut keep).cast()))?;
+        }
+        Ok(Self(pool))
+    }
+}
+
+/// An allocation on the GPU, which only its own queue touches.
+pub(crate) struct Memory {
+    gpu: Gpu,
+    address: sys::CUdeviceptr,
+    /// A multiple of [`constant::PATTERN`].
+    bytes: usize,
+}
+
+impl Gpu {
+    /// The bytes that are free, or that the pool is only keeping.
+    pub fn available_memory(&self) -> Result<u64> {
+        self.synchronize()?;
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: trimming releases only what is not in use, and the driver writes two sizes.
+        self.check("to report its memory", unsafe {
+            raw(sys::cuMemPoolTrimTo(self.processor.pool.0, 0))
+                .and_then(|()| raw(sys::cuMemGetInfo_v2(&mut free, &mut total)))
+        })?;
+        Ok(free as u64)
+    }
+
+    /// At least `bytes` bytes, with arbitrary contents.
+    pub fn allocate(&self, bytes: usize) -> Result<Memory> {
+        self.enter()?;
+        let mut address = 0;
+        let outcome = if bytes as u64 > self.card().memory {
+            Err(CudaError::OutOfMemory)
+        } else {
+            let bytes = bytes.max(1).next_multiple_of(constant::PATTERN);
+            // SAFETY: the driver writes one address.
+            raw(unsafe { sys::cuMemAllocAsync(&mut address, bytes, self.stream()) }).map(|()| bytes)
+        };
+        if outcome == Err(CudaError::OutOfMemory) {
+            let (needed, available) = (bytes as u64, self.available_memory()?);
+            let job = "A buffer".into();
+            return Err(Error::TooLarge { job, resource: "GPU memory", needed, available });
+        }
+        Ok(Memory { gpu: self.clone(), address, bytes: self.check("to allocate", outcome)? })
+    }
+
+    /// `bytes` zeros in host memory that copies to and from the GPU at the bus's full speed.
+    pub fn pin(&self, bytes: usize) -> Result<Pinned> {
+        self.enter()?;
+        let mut start = ptr::null_mut();
+        // SAFETY: the driver writes one address.
+        let outcome = raw(unsafe { sys::cuMemAllocHost_v2(&mut start, bytes.max(1)) });
+        self.check("to pin host memory", outcome)?;
+        // SAFETY: that many bytes were just allocated.
+        unsafe { start.cast::<u8>().write_bytes(0, bytes) };
+        Ok(Pinned { gpu: self.clone(), bytes: ptr::slice_from_raw_parts_mut(start.cast(), bytes) })
+    }
+
+    fn stream(&self) -> sys::CUstream {
+        self.queue.stream.as_inner()
+    }
+}
+
+impl Memory {
+    /// Where the allocation starts, on the GPU.
+    pub fn address(&self) -> *mut u8 {
+        ptr::with_exposed_provenance_mut(self.address as usize)
+    }
+
+    fn range(&self, start: usize, len: usize) -> Result<sys::CUdeviceptr> {
+        assert!(start <= self.bytes && len <= self.bytes - start, "a copy is out of bounds");
+        self.gpu.enter()?;
+        Ok(self.address + start as u64)
+    }
+
+    pub fn upload(&mut self, start: usize, bytes: &[u8]) -> Result<()> {
+        let to = self.range(start, bytes.len())?;
+        // SAFETY: both ranges are in bounds, and `bytes` stays borrowed until the wait below.
+        let outcome = raw(unsafe {
+            sys::cuMemcpyHtoDAsync_v2(to, bytes.as_ptr().cast(), bytes.len(), self.gpu.stream())
+        });
+        self.gpu.check("to upload", outcome).and(self.gpu.synchronize())
+    }
+
+    pub fn download(&self, start: usize, bytes: &mut [u8]) -> Result<()> {
+        let from = self.range(start, bytes.len())?;
+        self.gpu.mark_end()?;
+        // SAFETY: both ranges are in bounds, and `bytes` stays borrowed until the wait below.
+        let outcome = raw(unsafe {
+            sys::cuMemcpyDtoHAsync_v2(
+                bytes.as_mut_ptr().cast(),
+                from,
+                bytes.len(),
+                self.gpu.stream(),
+            )
+        });
+        self.gpu.check("to download", outcome).and(self.gpu.synchronize())
+    }
+
+    /// Queues a copy of `other`, which belongs to the same queue.
+    pub fn copy_from(&mut self, other: &Self) -> Result<()> {
+        let to = self.range(0, other.bytes)?;
+        self.gpu.mark_start()?;
+        // SAFETY: both ranges are in bounds, and freeing either is queued behind the copy.
+        let outcome = raw(unsafe {
+            sys::cuMemcpyDtoDAsync_v2(to, other.address, other.bytes, self.gpu.stream())
+        });
+        self.gpu.check("to copy", outcome)
+    }
+
+    pub fn set_bytes(&mut self, byte: u8) -> Result<()> {
+        let to = self.range(0, self.bytes)?;
+        // SAFETY: the range is this allocation.
+        let outcome = raw(unsafe { sys::cuMemsetD8Async(to, byte, self.bytes, self.gpu.stream()) });
+        self.gpu.check("to clear memory", outcome)
+    }
+
+    /// Repeats `value` through the whole allocation.
+    pub fn fill<T: Pod>(&mut self, value: T) -> Result<()> {
+        const { assert!(constant::PATTERN.is_multiple_of(size_of::<T>())) };
+        let bytes: [u8; constant::PATTERN] =
+            std::array::from_fn(|index| bytemuck::bytes_of(&value)[index % size_of::<T>()]);
+        let out = SpanMut::from_raw(self.address(), self.bytes).cast();
+        let params = constant::Params { out, pattern: bytemuck::cast(bytes) };
+        let launch = Launch::covering(self.bytes / constant::PATTERN, constant::BLOCK);
+        // SAFETY: the allocation is whole patterns, and borrowed exclusively.
+        unsafe { self.gpu.launch(constant::SET_CONSTANT, launch, &params) }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // A GPU that has failed frees nothing, and has reported its failure elsewhere.
+        if self.gpu.enter().is_ok() {
+            // SAFETY: the address came from this queue, whose earlier work finishes first.
+            unsafe { sys::cuMemFreeAsync(self.address, self.gpu.stream()) };
+        }
+    }
+}
+
+/// Page-locked host memory, aligned for any cell type.
+pub(crate) struct Pinned {
+    gpu: Gpu,
+    bytes: *mut [u8],
+}
+
+// SAFETY: this owns its bytes, as a `Box<[u8]>` would.
+unsafe impl Send for Pinned {}
+
+impl Deref for Pinned {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        // SAFETY: the bytes are initialised, and live until `drop`.
+        unsafe { &*self.bytes }
+    }
+}
+
+impl DerefMut for Pinned {
+    fn deref_mut(&mut self) -> &mut [u8] {
+        // SAFETY: as in `deref`, and `self` is borrowed exclusively.
+        unsafe { &mut *self.bytes }
+    }
+}
+
+impl Drop for Pinned {
+    fn drop(&mut self) {
+        if self.gpu.enter().is_ok() {
+            // SAFETY: the driver allocated it, and no copy outlives the borrow that it was given.
+            unsafe { sys::cuMemFreeHost(self.bytes.cast()) };
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The GPU as a device. Nothing outside this module knows cust.
+
+mod card;
+mod driver;
+mod launch;
+mod memory;
+mod ptx;
+mod stopwatch;
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use cust::context::{Context, CurrentContext};
+use cust::error::{CudaError, CudaResult};
+use cust::stream::{Stream, StreamFlags};
+use cust::sys::CUresult;
+
+pub(crate) use self::card::{Card, cards};
+pub(crate) use self::launch::Launch;
+pub(crate) use self::memory::{Memory, Pinned};
+use crate::{Error, Result};
+
+/// A queue of work on one GPU. Work runs in the order in which it was queued, from whichever thread,
+/// so Rust's borrows of a buffer order the GPU's accesses to it too.
+#[derive(Clone)]
+pub(crate) struct Gpu {
+    processor: &'static Processor,
+    queue: Arc<Queue>,
+}
+
+/// What the queues of one GPU share. It lasts as long as the process, since starting one is slow.
+struct Processor {
+    card: Card,
+    context: Context,
+    pool: memory::Pool,
+    kernels: launch::Loaded,
+}
+
+struct Queue {
+    stream: Stream,
+    /// The kernels queued since the last wait. A failure shows only later, and one of them caused it.
+    in_flight: Mutex<Vec<&'static str>>,
+}
+
+impl Gpu {
+    /// The main queue of the GPU with this number.
+    pub fn open(index: usize) -> Result<Arc<Self>> {
+        static OPEN: Mutex<BTreeMap<usize, Arc<Gpu>>> = Mutex::new(BTreeMap::new());
+        let mut open = lock(&OPEN);
+        if let Some(gpu) = open.get(&index) {
+            return Ok(Arc::clone(gpu));
+        }
+        let card = card::usable(index)?;
+        let refused = |_| Error::NoGpu {
+            cause: format!("gpu:{index} does not start: {}", driver::last_failure()),
+        };
+        let context = Context::new(card.device).map_err(refused)?;
+        let pool = memory::Pool::of(card.device).map_err(refused)?;
+        let processor = Processor { card, context, pool, kernels: launch::Loaded::default() };
+        let gpu = Arc::new(Self::with_new_queue(Box::leak(Box::new(processor)))?);
+        open.insert(index, Arc::clone(&gpu));
+        Ok(gpu)
+    }
+
+    /// Another queue on the same GPU.
+    pub fn fork(&self) -> Result<Self> {
+        self.enter()?;
+        Self::with_new_queue(self.processor)
+    }
+
+    fn with_new_queue(processor: &'static Processor) -> Result<Self> {
+        let stream = Stream::new(StreamFlags::NON_BLOCKING, None).map_err(failed("to start"))?;
+        Ok(Self { processor, queue: Arc::new(Queue { stream, in_flight: Mutex::default() }) })
+    }
+
+    pub fn card(&self) -> &Card {
+        &self.processor.card
+    }
+
+    /// Waits for everything in the queue.
+    pub fn synchronize(&self) -> Result<()> {
+        self.enter()?;
+        self.mark_end()?;
+        self.check("to finish its work", self.queue.stream.synchronize())?;
+        lock(&self.queue.in_flight).clear();
+        Ok(())
+    }
+
+    /// Points this thread's driver calls at this GPU.
+    fn enter(&self) -> Result<()> {
+        self.check("to start", CurrentContext::set_current(&self.processor.context))
+    }
+
+    /// Words the outcome of a driver call, blaming the kernels in flight if there are any.
+    fn check<T>(&self, action: &str, outcome: CudaResult<T>) -> Result<T> {
+        outcome.map_err(|error| match lock(&self.queue.in_flight).join("` or `") {
+            kernels if kernels.is_empty() => failed(action)(error),
+            kernels if error == CudaError::LaunchFailed => {
+                failed(&format!("in the kernel `{kernels}`, which may have panicked"))(error)
+            }
+            kernels => failed(&format!("in or after the kernel `{kernels}`"))(error),
+        })
+    }
+}
+
+fn failed(action: &str) -> impl Fn(CudaError) -> Error {
+    move |_| Error::Gpu { action: action.to_owned(), cause: driver::last_failure() }
+}
+
+/// The outcome of a call for which cust has no wrapper.
+fn raw(status: CUresult) -> CudaResult<()> {
+    match status {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        CUresult::CUDA_ERROR_OUT_OF_MEMORY => Err(CudaError::OutOfMemory),
+        CUresult::CUDA_ERROR_LAUNCH_FAILED => Err(CudaError::LaunchFailed),
+        _ => Err(CudaError::UnknownError),
+    }
+}
+
+/// Nothing behind these locks can be left half-changed by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

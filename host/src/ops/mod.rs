@@ -1,0 +1,1 @@
+//! The operations. Each takes grids and options and returns grids; none prints or opens a file.

@@ -1,0 +1,74 @@
+//! Kernel entries, and the typed names by which the host launches them.
+
+use core::marker::PhantomData;
+
+/// Names a kernel entry that takes one `P` by value. Made by [`kernel!`](crate::kernel!).
+pub struct Kernel<P> {
+    name: &'static str,
+    parameters: PhantomData<fn(P)>,
+}
+
+impl<P> Kernel<P> {
+    #[doc(hidden)]
+    pub const fn new(name: &'static str, _body: unsafe fn(P)) -> Self {
+        Self { name, parameters: PhantomData }
+    }
+
+    /// The entry's name in the PTX.
+    pub const fn name(self) -> &'static str {
+        self.name
+    }
+}
+
+impl<P> Clone for Kernel<P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P> Copy for Kernel<P> {}
+
+/// Declares a kernel entry, and a [`Kernel`] constant that ties its name to its parameter type.
+///
+/// `kernel!(pub const FOO = foo(Params) => body;)` makes every GPU thread of the entry `foo` call
+/// `body`, an `unsafe fn(Params)`. `Params` must be `#[repr(C)]`. Whoever launches the kernel answers
+/// for the contract of `body`.
+#[macro_export]
+macro_rules! kernel {
+    ($($(#[$doc:meta])* $vis:vis const $handle:ident = $entry:ident($params:ty) => $body:expr;)+) => {$(
+        $(#[$doc])*
+        $vis const $handle: $crate::Kernel<$params> = $crate::Kernel::new(stringify!($entry), $body);
+
+        const _: () = {
+            #[cfg(target_os = "cuda")]
+            #[unsafe(export_name = stringify!($entry))]
+            unsafe extern "ptx-kernel" fn entry(params: $params) {
+                let body: unsafe fn($params) = $body;
+                // SAFETY: the launcher upholds the body's contract.
+                unsafe { body(params) }
+            }
+            $crate::emulated_entry!($entry, $params, $body);
+        };
+    )+};
+}
+
+#[cfg(feature = "emulate")]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! emulated_entry {
+    ($entry:ident, $params:ty, $body:expr) => {
+        #[unsafe(export_name = concat!("emulated_", stringify!($entry)))]
+        unsafe extern "C-unwind" fn entry(params: *const $params) {
+            let body: unsafe fn($params) = $body;
+            // SAFETY: the launcher passes its parameters, and upholds the body's contract.
+            unsafe { body(params.read()) }
+        }
+    };
+}
+
+#[cfg(not(feature = "emulate"))]
+#[doc(hidden)]
+#[macro_export]
+macro_rules! emulated_entry {
+    ($($unused:tt)*) => {};
+}

@@ -1,0 +1,51 @@
+//! Finding a kernel's CPU build by name, and launching it.
+
+use std::ffi::{CStr, CString, c_char, c_void};
+use std::panic::catch_unwind;
+use std::ptr::dangling_mut;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
+
+use crate::device::SHARED_BYTES;
+use crate::scheduler::{self, Entry, Shape};
+use crate::{INVALID_VALUE, LAUNCH_FAILED, NOT_FOUND, SUCCESS, Status, answer, driver, setting};
+
+static HEALTH: AtomicU32 = AtomicU32::new(SUCCESS);
+static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+
+/// As on a real card, a kernel's failure shows at the next wait, and never clears.
+pub fn health() -> Status {
+    HEALTH.load(SeqCst)
+}
+
+driver! {
+    fn cuModuleLoadDataEx(module: *mut *mut c_void, _: *const c_void, _: u32, _: *mut c_void, _: *mut c_void) {
+        answer(module, dangling_mut())
+    }
+    fn cuModuleUnload(_: *mut c_void) { SUCCESS }
+    fn cuModuleGetFunction(function: *mut *mut c_void, _: *mut c_void, name: *const c_char) {
+        // `kernel!` exports each entry from this library, and a library searches itself.
+        let symbol = CString::new([b"emulated_", CStr::from_ptr(name).to_bytes()].concat()).unwrap();
+        let entry = libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr());
+        if entry.is_null() { NOT_FOUND } else { answer(function, entry) }
+    }
+    fn cuFuncSetAttribute(_: *mut c_void, _: u32, _: i32) { SUCCESS }
+    fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, _: *mut c_void, _: i32, _: usize) {
+        answer(blocks, 2)
+    }
+
+    fn cuLaunchKernel(
+        entry: Entry, grid_x: u32, grid_y: u32, _: u32, threads: u32, _: u32, _: u32, shared_bytes: u32,
+        _: *mut c_void, parameters: *const *const c_void, _: *mut c_void
+    ) {
+        let shared_bytes = shared_bytes as usize;
+        if grid_x >= 1 << 31 || grid_y >= 1 << 16 || threads > 1024 || shared_bytes > SHARED_BYTES {
+            return INVALID_VALUE;
+        }
+        let shape = Shape { grid_x, grid_y, threads, shared_bytes };
+        let allowed = LAUNCHES.fetch_add(1, SeqCst) < setting("EMULATED_LAUNCHES", usize::MAX);
+        if !allowed || catch_unwind(|| scheduler::run(entry, *parameters, shape)).is_err() {
+            HEALTH.store(LAUNCH_FAILED, SeqCst);
+        }
+        SUCCESS
+    }
+}

@@ -1,0 +1,43 @@
+//! Grids and devices, apart from any operation.
+
+use rasterkern::{Device, Error, Grid, Size};
+
+use crate::support::{AWKWARD_SIZES, Outcome, Suite};
+
+pub fn register(suite: &mut Suite) {
+    suite.on_each_device(cells_come_back_unchanged);
+    suite.on_each_device(filling_reaches_every_cell);
+    suite.on_each_device(impossible_sizes_are_errors);
+}
+
+fn cells_come_back_unchanged(device: &Device) -> Outcome {
+    for size in AWKWARD_SIZES {
+        let cells: Vec<i32> = (0..size.cells() as i32).collect();
+        let copy = Grid::from_slice(device, size, &cells)?.try_clone()?;
+        assert!(copy.to_vec()? == cells, "{size}");
+    }
+    Ok(())
+}
+
+fn filling_reaches_every_cell(device: &Device) -> Outcome {
+    for size in AWKWARD_SIZES {
+        assert!(Grid::filled(device, size, -7_i8)?.to_vec()? == vec![-7; size.cells()], "{size}");
+        assert!(
+            Grid::filled(device, size, 0.1_f64)?.to_vec()? == vec![0.1; size.cells()],
+            "{size}"
+        );
+    }
+    Ok(())
+}
+
+fn impossible_sizes_are_errors(device: &Device) -> Outcome {
+    let short = Grid::from_slice(device, Size::new(2, 2), &[1, 2, 3]);
+    assert!(matches!(short, Err(Error::InvalidArgument { .. })), "{short:?}");
+    let empty = Grid::filled(device, Size::new(0, 5), 1);
+    assert!(matches!(empty, Err(Error::InvalidArgument { .. })), "{empty:?}");
+    for side in [1 << 22, usize::MAX] {
+        let huge = Grid::filled(device, Size::new(side, side), 1);
+        assert!(matches!(huge, Err(Error::TooLarge { .. })), "{huge:?}");
+    }
+    Ok(())
+}

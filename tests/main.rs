@@ -1,0 +1,13 @@
+//! Tests of the library and the binary, on both devices. One program, so that it links once and
+//! travels as one file. A test whose needs this machine does not meet shows as ignored.
+
+mod grid;
+mod support;
+
+use support::Suite;
+
+fn main() -> std::process::ExitCode {
+    let mut suite = Suite::default();
+    grid::register(&mut suite);
+    suite.run()
+}

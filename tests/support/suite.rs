@@ -1,0 +1,113 @@
+//! Collects tests, and skips those that this machine cannot run.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::LazyLock;
+
+use libtest_mimic::{Arguments, Trial};
+use rasterkern::Device;
+
+/// A test fails by panicking or by returning any error.
+pub type Outcome = Result<(), Box<dyn std::error::Error>>;
+
+/// Something that a test cannot run without.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// A GPU, real or emulated.
+    Gpu,
+    /// A GPU that is not the emulator, for work too large for that.
+    RealGpu,
+    /// The public rasters, in the folder that `RASTERKERN_TEST_DATA` names.
+    Data,
+    /// A program on the `PATH`.
+    Program(&'static str),
+    /// The emulated driver, in the folder that `RASTERKERN_EMULATOR` names.
+    Emulator,
+}
+
+static GPU: LazyLock<rasterkern::Result<Device>> = LazyLock::new(|| Device::gpu(0));
+
+impl Need {
+    fn is_met(self) -> bool {
+        match self {
+            Self::Gpu => GPU.is_ok(),
+            Self::RealGpu => GPU.as_ref().is_ok_and(|gpu| !is_emulated(gpu)),
+            Self::Data => data_folder().is_some(),
+            Self::Program(name) => env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .any(|folder| folder.join(name).is_file()),
+            Self::Emulator => emulator_folder().is_some(),
+        }
+    }
+}
+
+pub fn is_emulated(device: &Device) -> bool {
+    device.to_string().contains("Emulator")
+}
+
+pub fn data_folder() -> Option<PathBuf> {
+    folder("RASTERKERN_TEST_DATA")
+}
+
+pub fn emulator_folder() -> Option<PathBuf> {
+    folder("RASTERKERN_EMULATOR")
+}
+
+fn folder(variable: &str) -> Option<PathBuf> {
+    std::fs::canonicalize(env::var_os(variable)?).ok()
+}
+
+/// Tests are named after their functions, with `::cpu` or `::gpu` where they take a device.
+#[derive(Default)]
+pub struct Suite {
+    trials: Vec<Trial>,
+    needs: Vec<Need>,
+}
+
+impl Suite {
+    /// Adds a test that runs once.
+    pub fn once(&mut self, test: impl Fn() -> Outcome + Send + 'static) {
+        self.add(name_of(&test), test);
+    }
+
+    /// Adds a test that runs on the CPU and on the GPU.
+    pub fn on_each_device(&mut self, test: impl Fn(&Device) -> Outcome + Copy + Send + 'static) {
+        self.add(name_of(&test) + "::cpu", move || test(&Device::cpu()));
+        self.on_gpu(test);
+    }
+
+    /// Adds a test that runs on the GPU.
+    pub fn on_gpu(&mut self, test: impl Fn(&Device) -> Outcome + Send + 'static) {
+        let name = name_of(&test) + "::gpu";
+        self.needing(&[Need::Gpu], |suite| suite.add(name, move || test(&GPU.clone()?)));
+    }
+
+    /// The tests that `register` adds have these needs.
+    pub fn needing(&mut self, needs: &[Need], register: impl FnOnce(&mut Self)) {
+        let before = self.needs.len();
+        self.needs.extend(needs);
+        register(self);
+        self.needs.truncate(before);
+    }
+
+    fn add(&mut self, name: String, test: impl Fn() -> Outcome + Send + 'static) {
+        let runnable = self.needs.iter().all(|need| need.is_met());
+        self.trials.push(Trial::test(name, move || Ok(test()?)).with_ignored_flag(!runnable));
+    }
+
+    /// Runs the tests that the command line selects. With `RASTERKERN_REQUIRE_GPU` set, having no GPU
+    /// is a failure.
+    pub fn run(self) -> ExitCode {
+        if env::var_os("RASTERKERN_REQUIRE_GPU").is_some()
+            && let Err(error) = &*GPU
+        {
+            eprintln!("{error}");
+            return ExitCode::FAILURE;
+        }
+        libtest_mimic::run(&Arguments::from_args(), self.trials).exit_code()
+    }
+}
+
+fn name_of<F>(test: &F) -> String {
+    std::any::type_name_of_val(test).trim_start_matches("suite::").to_owned()
+}
