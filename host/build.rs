@@ -15,6 +15,12 @@ fn main() -> std::io::Result<()> {
         std::process::exit(1);
     }
 
+    println!("cargo::rustc-check-cfg=cfg(gdal_has_int64)");
+    let gdal = env::var("DEP_GDAL_VERSION_NUMBER").ok().and_then(|number| number.parse().ok());
+    if gdal >= Some(3_050_000) {
+        println!("cargo::rustc-cfg=gdal_has_int64");
+    }
+
     // Outside this workspace cust asks the linker for libcuda. An empty archive answers, since
     // src/gpu/driver.rs defines the functions.
     fs::write(out.join("libcuda.a"), "!<arch>\n")?;

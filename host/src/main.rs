@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `rasterkern` command.
+
+fn main() -> std::process::ExitCode {
+    rasterkern::cli::main()
+}

@@ -45,6 +45,15 @@ impl CellType {
         [Byte, Int8, UInt16, Int16, UInt32, Int32, UInt64, Int64, Float32, Float64]
     };
 
+    /// The reverse of `as u64`.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub const fn from_number(number: u64) -> Self {
+        let number = if number < Self::Float64 as u64 { number as u8 } else { Self::Float64 as u8 };
+        // SAFETY: the variants are numbered from 0 to `Float64`, in a `u8`.
+        unsafe { core::mem::transmute(number) }
+    }
+
     /// The bytes in one cell.
     pub const fn bytes(self) -> usize {
         with_cell_type!(self, T => size_of::<T>())
@@ -63,8 +72,6 @@ impl fmt::Display for CellType {
 }
 
 /// A number that a grid can hold: an integer of 8 to 64 bits, `f32` or `f64`.
-///
-/// The conversions behave as `as` does.
 pub trait Cell:
     sealed::Sealed + bytemuck::Pod + PartialOrd + Send + Sync + fmt::Debug + fmt::Display
 {
@@ -99,7 +106,8 @@ macro_rules! cells {
 
             #[inline(always)]
             fn to_i128(self) -> i128 {
-                self as i128
+                // The GPU cannot convert between floats and 128-bit integers.
+                if Self::TYPE.is_float() { self as i64 as i128 } else { self as i128 }
             }
             #[inline(always)]
             fn to_f64(self) -> f64 {
@@ -107,7 +115,16 @@ macro_rules! cells {
             }
             #[inline(always)]
             fn from_i128(value: i128) -> Self {
-                value as Self
+                if !Self::TYPE.is_float() {
+                    return value as Self;
+                }
+                if let Ok(small) = i64::try_from(value) {
+                    return small as Self;
+                }
+                // The top bits, with the lowest set if any below it is, round as the whole does.
+                let shift = 66 - value.unsigned_abs().leading_zeros().min(64);
+                let top = (value >> shift) as i64 | i64::from(value.trailing_zeros() < shift);
+                (top as Self as f64 * f64::from_bits(u64::from(1023 + shift) << 52)) as Self
             }
             #[inline(always)]
             fn from_f64(value: f64) -> Self {

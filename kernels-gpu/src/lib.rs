@@ -23,7 +23,11 @@ mod size;
 mod span;
 
 #[doc(hidden)]
+pub mod add;
+#[doc(hidden)]
 pub mod constant;
+#[doc(hidden)]
+pub mod stored;
 
 pub use cell::{Cell, CellType};
 pub use kernel::Kernel;

@@ -1,7 +1,11 @@
 //! What the tests share.
 
+mod cli;
+mod rasters;
 mod suite;
 
+pub use cli::{Folder, Run, binary, public_raster};
+pub use rasters::{Fixture, checksum, read_band, read_cells};
 pub use suite::{Need, Outcome, Suite, is_emulated};
 
 use rasterkern::Size;

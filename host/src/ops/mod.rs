@@ -1,1 +1,2 @@
 //! The operations. Each takes grids and options and returns grids; none prints or opens a file.
+pub(crate) mod add;

@@ -1,0 +1,287 @@
+//! `rasterkern add`.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use kernels_gpu::stored::Tally;
+use serde_json::json;
+
+use super::choice::Cost;
+use super::common::{Common, Output};
+use super::job::{Job, Outcome};
+use crate::encoding::{Encoding, Overflow, check_tally};
+use crate::files::{self, Extent, Georeference, Offset, Sink, Source};
+use crate::number::Number;
+use crate::ops::add::result::Prospect;
+use crate::ops::add::{Operand, Rules, add_into};
+use crate::stream::{Lane, Plan, Transfer};
+use crate::window::Window;
+use crate::{Device, Error, Result};
+
+/// Bytes a second that a sum reads and writes. See docs/performance.md.
+const CORE_RATE: f64 = 10e9;
+const GPU_RATE: f64 = 2500e9;
+
+/// Add rasters and numbers, cell by cell
+///
+/// The sum is true: its type is the narrowest that holds every possible result, and a missing cell
+/// stays missing.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  rasterkern add N44W072.hgt 1000 -o raised.tif
+  rasterkern add ground.tif canopy.tif -2.5 -o surface.tif --co COMPRESS=DEFLATE
+  rasterkern add north.tif south.tif --extent union --skip-nodata -o both.tif")]
+pub(super) struct Arguments {
+    /// Two or more rasters or numbers, at least one of them a raster
+    #[arg(value_name = "OPERAND", required = true, value_hint = clap::ValueHint::FilePath)]
+    operands: Vec<OsString>,
+    #[command(flatten)]
+    output: Output,
+    /// What becomes of a sum that does not fit --ot, or that equals its nodata
+    #[arg(long, value_name = "HOW", default_value = "error", value_parser = overflow())]
+    overflow: Overflow,
+    /// Add what is there: a cell is missing only where it is missing in every raster
+    #[arg(long)]
+    skip_nodata: bool,
+    /// The ground to cover, for rasters whose cells line up
+    #[arg(long, value_name = "WHICH", default_value = "same", value_parser = extent())]
+    extent: Extent,
+    #[command(flatten)]
+    common: Common,
+}
+
+fn overflow() -> impl TypedValueParser<Value = Overflow> {
+    PossibleValuesParser::new(["error", "saturate", "wrap"]).map(|word| match &*word {
+        "saturate" => Overflow::Saturate,
+        "wrap" => Overflow::Wrap,
+        _ => Overflow::Error,
+    })
+}
+
+fn extent() -> impl TypedValueParser<Value = Extent> {
+    PossibleValuesParser::new(["same", "intersect", "union"]).map(|word| match &*word {
+        "intersect" => Extent::Intersect,
+        "union" => Extent::Union,
+        _ => Extent::Same,
+    })
+}
+
+pub(super) fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { operands, output, overflow, skip_nodata: skip_missing, extent, common } =
+        arguments;
+    let (paths, constant) = sort_operands(&operands)?;
+    let job = Job::new("add", common)?;
+    let destination = job.claim_raster(&output.path)?;
+    let sources = paths.into_iter().map(|path| job.open(path)).collect::<Result<Vec<_>>>()?;
+    let sources: Vec<&Source> = sources.iter().collect();
+    let (georeference, offsets) = files::align(sources[0], &sources[1..], extent)?;
+    let inputs =
+        Inputs::new(&sources, &offsets, &georeference, job.common.band.map(|band| band.get()))?;
+
+    let encodings: Vec<Vec<_>> = inputs
+        .sums
+        .iter()
+        .map(|terms| terms.iter().map(|&term| inputs.bands[term].encoding).collect())
+        .collect();
+    let nodata = job.common.nodata.or(destination.fixed_nodata());
+    let encoding = Prospect { bands: &encodings, constant, skip_missing }.encoding(
+        job.common.cell_type,
+        nodata,
+        &destination.cell_types(),
+    )?;
+    let mut sink = Sink::create(destination, &georeference, encoding, inputs.sums.len())?;
+    for (terms, number) in inputs.sums.iter().zip(1..) {
+        let first = &inputs.bands[terms[0]];
+        sink.describe(number, &first.source.description(first.number)?)?;
+    }
+
+    let bytes_per_cell = inputs.bands.iter().map(InputBand::bytes_per_cell).sum::<usize>()
+        + inputs.sums.len() * encoding.cell_type.bytes();
+    let plan = Plan::new(&sources, &sink, bytes_per_cell, job.memory())?;
+    let bytes = georeference.size.cells() as f64 * bytes_per_cell as f64;
+    let device = job.device(Cost {
+        cpu_seconds: bytes / CORE_RATE,
+        gpu_seconds: bytes / GPU_RATE,
+        bus_bytes: bytes as u64,
+        gpu_bytes: plan.bytes,
+    });
+
+    let rules = Rules { constant, skip_missing, storage: encoding.storage(overflow) };
+    let tally = Mutex::new(Tally::default());
+    job.stream(&plan, &device, &mut sink, || {
+        AddLane::new(&inputs, &rules, &tally, plan.window.cells())
+    })?;
+    let tally = tally.into_inner().unwrap_or_else(PoisonError::into_inner);
+    check_tally(
+        tally,
+        encoding.cell_type,
+        overflow,
+        "choose a wider --ot or another --nodata, or pass --overflow saturate or --overflow wrap",
+    )?;
+    files::warn_of_nudges(tally);
+
+    let nodata = encoding.nodata.map(|nodata| nodata.to_string());
+    job.finish(Outcome {
+        device: device.get()?,
+        cells: georeference.size.cells() * inputs.sums.len(),
+        rasters: vec![sink],
+        others: Vec::new(),
+        summary: format!("{}, nodata {}", encoding.cell_type, nodata.as_deref().unwrap_or("none")),
+        fields: json!({
+            "bands": inputs.sums.len(),
+            "type": encoding.cell_type.to_string(),
+            "nodata": nodata,
+            "overflowed_cells": tally.unfit,
+        }),
+    })
+}
+
+/// The rasters' names, and the sum of the numbers. A file named like a number is written `./1000`.
+fn sort_operands(operands: &[OsString]) -> Result<(Vec<&Path>, Number)> {
+    let (mut paths, mut constant) = (Vec::new(), Number::Integer(0));
+    for operand in operands {
+        match operand.to_str().and_then(|text| text.trim().parse().ok()) {
+            Some(number) => constant = constant.plus(number),
+            None => paths.push(Path::new(operand)),
+        }
+    }
+    match (operands.len(), paths.len()) {
+        (1, _) => Err(Error::argument("number of operands", 1, "give something to add")),
+        (_, 0) => {
+            Err(Error::argument("number of rasters", 0, "at least one operand must be a raster"))
+        }
+        _ => Ok((paths, constant)),
+    }
+}
+
+/// The bands to read, and which of them make each band of the sum.
+struct Inputs<'a> {
+    bands: Vec<InputBand<'a>>,
+    sums: Vec<Vec<usize>>,
+}
+
+struct InputBand<'a> {
+    source: &'a Source,
+    number: usize,
+    offset: Offset,
+    encoding: Encoding,
+}
+
+impl InputBand<'_> {
+    fn bytes_per_cell(&self) -> usize {
+        self.encoding.cell_type.bytes() + usize::from(self.encoding.masked)
+    }
+}
+
+impl<'a> Inputs<'a> {
+    /// A raster of one band is added to each band of the others, so `band` picks only among several.
+    fn new(
+        sources: &[&'a Source],
+        offsets: &[Offset],
+        result: &Georeference,
+        band: Option<usize>,
+    ) -> Result<Self> {
+        let all_single = sources.iter().all(|source| source.data_bands().len() == 1);
+        let chosen = |source: &&Source| match (band, source.data_bands()) {
+            (Some(band), all) if all.len() > 1 || all_single => vec![band],
+            (_, all) => all,
+        };
+        let numbers: Vec<_> = sources.iter().map(chosen).collect();
+        let widest = (0..sources.len()).max_by_key(|&index| numbers[index].len()).unwrap_or(0);
+        let mut inputs = Self { bands: Vec::new(), sums: vec![Vec::new(); numbers[widest].len()] };
+
+        for ((&source, &offset), numbers) in sources.iter().zip(offsets).zip(&numbers) {
+            if numbers.len() != 1 && numbers.len() != inputs.sums.len() {
+                let (first, second) = (sources[widest].path().display(), source.path().display());
+                let cause = format!(
+                    "they have {} and {} bands; pick one with --band",
+                    inputs.sums.len(),
+                    numbers.len()
+                );
+                return Err(Error::data(format!("add {first} and {second}"), cause));
+            }
+            for (index, terms) in inputs.sums.iter_mut().enumerate() {
+                terms.push(inputs.bands.len() + index % numbers.len());
+            }
+            let reaches = |start: isize, len: usize, end: usize| {
+                start <= 0 && start + len as isize >= end as isize
+            };
+            let covers_all = reaches(offset.columns, source.size().width, result.size.width)
+                && reaches(offset.rows, source.size().height, result.size.height);
+            for &number in numbers {
+                let mut encoding = source.encoding(number)?;
+                encoding.masked |= !covers_all;
+                inputs.bands.push(InputBand { source, number, offset, encoding });
+            }
+        }
+        Ok(inputs)
+    }
+}
+
+struct AddLane<'a> {
+    inputs: &'a Inputs<'a>,
+    rules: &'a Rules,
+    tally: &'a Mutex<Tally>,
+    /// The cells and the mask of each input band.
+    terms: Vec<(Transfer<u8>, Option<Transfer<u8>>)>,
+    sums: Vec<Transfer<u8>>,
+}
+
+impl<'a> AddLane<'a> {
+    fn new(
+        inputs: &'a Inputs,
+        rules: &'a Rules,
+        tally: &'a Mutex<Tally>,
+        cells: usize,
+    ) -> Result<Self> {
+        let buffers = |InputBand { encoding, .. }: &InputBand| {
+            let mask = encoding.masked.then(|| Transfer::new(cells)).transpose()?;
+            Ok((Transfer::new(cells * encoding.cell_type.bytes())?, mask))
+        };
+        let terms = inputs.bands.iter().map(buffers).collect::<Result<_>>()?;
+        let sums =
+            inputs.sums.iter().map(|_| Transfer::new(cells * rules.storage.cell_type.bytes()));
+        Ok(Self { inputs, rules, tally, terms, sums: sums.collect::<Result<_>>()? })
+    }
+}
+
+impl Lane for AddLane<'_> {
+    fn read(&mut self, window: Window) -> Result<()> {
+        for (band, (cells, mask)) in self.inputs.bands.iter().zip(&mut self.terms) {
+            let mask = mask.as_mut().map(Transfer::host_mut).transpose()?.unwrap_or_default();
+            band.source.read_placed(band.number, band.offset, window, cells.host_mut()?, mask)?;
+        }
+        Ok(())
+    }
+
+    fn compute(&mut self, window: Window, device: &Device) -> Result<()> {
+        let len = window.size.cells();
+        let mut operands = Vec::new();
+        for (InputBand { encoding, .. }, (cells, mask)) in
+            self.inputs.bands.iter().zip(&mut self.terms)
+        {
+            let mask = mask.as_mut().map(|mask| mask.upload(device, len)).transpose()?;
+            operands.push(Operand::new(
+                cells.upload(device, len * encoding.cell_type.bytes())?,
+                mask,
+                *encoding,
+            ));
+        }
+        for (terms, sum) in self.inputs.sums.iter().zip(&mut self.sums) {
+            let operands: Vec<_> = terms.iter().map(|&term| operands[term].clone()).collect();
+            let tally = add_into(&operands, self.rules, len, sum.on(device)?)?;
+            *self.tally.lock().unwrap_or_else(PoisonError::into_inner) += tally;
+            sum.download(len * self.rules.storage.cell_type.bytes())?;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, window: Window, sink: &mut Sink) -> Result<()> {
+        sink.write_stored(
+            window,
+            &self.sums.iter().map(Transfer::host).collect::<Result<Vec<_>>>()?,
+        )
+    }
+}

@@ -1,0 +1,248 @@
+//! What every command does around its operation: inputs, outputs, limits, the device and the report.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use serde_json::{Map, Value, json};
+
+use super::choice::Cost;
+use super::common::Common;
+use super::terminal::{self, Progress};
+use crate::encoding::{Encoding, check_nodata, default_nodata};
+use crate::files::{self, Destination, Finished, Sink, Source, Staged};
+use crate::stream::{self, Lane, PendingDevice, Plan};
+use crate::{CellType, Device, Error, Result, cpu};
+
+/// GDAL's cache of decoded blocks gets a quarter of the memory, up to this.
+const LARGEST_CACHE: u64 = 256 << 20;
+
+/// One run of a command. Claim its outputs first, so that a name that is taken fails before any work.
+pub(super) struct Job {
+    pub common: Common,
+    command: &'static str,
+    started: Instant,
+    memory: u64,
+    preview: Option<Staged>,
+    claimed: RefCell<BTreeSet<PathBuf>>,
+    stages: RefCell<Vec<(&'static str, Duration)>>,
+}
+
+/// What a command has made.
+pub(super) struct Outcome {
+    pub device: Device,
+    pub cells: usize,
+    /// The first is the one to preview.
+    pub rasters: Vec<Sink>,
+    /// Complete files that are no rasters.
+    pub others: Vec<Staged>,
+    /// A clause for the summary, such as `Int32, nodata -32768`.
+    pub summary: String,
+    /// An object of the command's own fields for the report.
+    pub fields: Value,
+}
+
+impl Job {
+    pub fn new(command: &'static str, common: Common) -> Result<Self> {
+        let started = Instant::now();
+        if let Some(threads) = common.threads {
+            let cores = std::thread::available_parallelism().unwrap_or(threads);
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get());
+            pool.build_global().map_err(|error| Error::data("start threads", error))?;
+        }
+        let memory = common.memory.unwrap_or(u64::MAX).min(cpu::available_memory());
+        let cache = (memory / 4).min(LARGEST_CACHE);
+        files::limit_cache(cache);
+
+        let (claimed, stages) = Default::default();
+        let mut job = Self {
+            common,
+            command,
+            started,
+            memory: memory - cache,
+            preview: None,
+            claimed,
+            stages,
+        };
+        job.preview = job.common.picture.path()?.map(|path| job.claim_file(path)).transpose()?;
+        Ok(job)
+    }
+
+    /// Claims the name of a raster, in the format of `--format` and `--co`.
+    pub fn claim_raster(&self, path: &Path) -> Result<Destination> {
+        let Common { format, creation_options, overwrite, .. } = &self.common;
+        let destination = Destination::new(path, format.as_deref(), creation_options, *overwrite)?;
+        self.claim(destination.staged())?;
+        Ok(destination)
+    }
+
+    /// Claims the name of a file that is no raster.
+    pub fn claim_file(&self, path: &Path) -> Result<Staged> {
+        let staged = Staged::new(path, self.common.overwrite)?;
+        self.claim(&staged)?;
+        Ok(staged)
+    }
+
+    fn claim(&self, staged: &Staged) -> Result<()> {
+        match self.claimed.borrow_mut().insert(staged.destination().into()) {
+            true => Ok(()),
+            false => Err(Error::argument(
+                "output",
+                staged.name().display(),
+                "another output has that name",
+            )),
+        }
+    }
+
+    /// Opens an input, with `--input-nodata`.
+    pub fn open(&self, path: &Path) -> Result<Source> {
+        self.stage("read", || Source::open(path, self.common.input_nodata))
+    }
+
+    /// The band of `--band`, or the first.
+    pub fn band(&self) -> usize {
+        self.common.band.map_or(1, NonZeroUsize::get)
+    }
+
+    /// The encoding of a result that is computed as floats: Float32, or as `--ot` and `--nodata` say.
+    pub fn float_encoding(
+        &self,
+        destination: &Destination,
+        can_be_missing: bool,
+    ) -> Result<Encoding> {
+        let cell_type = self.common.cell_type.unwrap_or(CellType::Float32);
+        let nodata = self.common.nodata.or(destination.fixed_nodata());
+        let nodata = nodata.or(can_be_missing.then(|| default_nodata(cell_type)));
+        Ok(Encoding::plain(
+            cell_type,
+            nodata.map(|nodata| check_nodata(nodata, cell_type)).transpose()?,
+        ))
+    }
+
+    /// The bytes that the command's own buffers may take, on the host and on a GPU alike.
+    pub fn memory(&self) -> u64 {
+        self.memory
+    }
+
+    /// Fails unless `needed` bytes fit in [`Self::memory`]. `job` starts the sentence that says so.
+    pub fn require_memory(&self, job: impl ToString, needed: u64) -> Result<()> {
+        match needed <= self.memory {
+            true => Ok(()),
+            false => Err(Error::TooLarge {
+                job: job.to_string(),
+                resource: "memory",
+                needed,
+                available: self.memory,
+            }),
+        }
+    }
+
+    /// Starts the device of `--device` in the background. Read the input before waiting for it.
+    pub fn device(&self, cost: Cost) -> PendingDevice {
+        let quiet = self.common.quiet;
+        self.common.device.start(cost, move |note| {
+            if !quiet {
+                terminal::say(format_args!("note: {note}"));
+            }
+        })
+    }
+
+    pub fn progress(&self, total: usize) -> Progress {
+        Progress::new(self.command, total, self.common.quiet)
+    }
+
+    /// Runs `work`, and adds its time to a stage of the report: `read`, `compute` or `write`.
+    pub fn stage<T>(&self, name: &'static str, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let start = Instant::now();
+        let outcome = work();
+        self.add_time(name, start.elapsed());
+        outcome
+    }
+
+    pub fn add_time(&self, stage: &'static str, time: Duration) {
+        let mut stages = self.stages.borrow_mut();
+        match stages.iter_mut().find(|(name, _)| *name == stage) {
+            Some((_, total)) => *total += time,
+            None => stages.push((stage, time)),
+        }
+    }
+
+    /// Fills `sink` through the pipeline, with a progress bar.
+    pub fn stream<L: Lane>(
+        &self,
+        plan: &Plan,
+        device: &PendingDevice,
+        sink: &mut Sink,
+        new_lane: impl Fn() -> Result<L> + Sync,
+    ) -> Result<()> {
+        let progress = self.progress(sink.size().cells());
+        let stages = stream::run(plan, device, sink, new_lane, |cells| progress.advance(cells))?;
+        self.add_time("read", stages.read);
+        self.add_time("compute", stages.compute);
+        self.add_time("write", stages.write);
+        Ok(())
+    }
+
+    /// Closes the outputs and draws the preview. Only when all are whole does any get its name.
+    pub fn finish(mut self, outcome: Outcome) -> Result<()> {
+        let Outcome { device, cells, rasters, mut others, summary, fields } = outcome;
+        let rasters: Vec<_> =
+            self.stage("write", || rasters.into_iter().map(Sink::finish).collect())?;
+        if let Some(preview) = self.preview.take() {
+            if let Some(raster) = rasters.first().filter(|_| !preview.path().exists()) {
+                self.stage("preview", || self.common.picture.draw(&raster.open()?, &preview))?;
+            }
+            others.push(preview);
+        }
+        let names = rasters.iter().map(Finished::name).chain(others.iter().map(Staged::name));
+        let names: Vec<_> = names.map(|name| name.display().to_string()).collect();
+        self.stage("write", || {
+            rasters.into_iter().try_for_each(Finished::commit)?;
+            others.into_iter().try_for_each(|file| file.commit(&[]))
+        })?;
+
+        let total = self.started.elapsed();
+        if !self.common.quiet {
+            let wrote = if names.is_empty() {
+                String::new()
+            } else {
+                format!(" Wrote {}.", names.join(", "))
+            };
+            terminal::say(format_args!(
+                "{}: {cells} cells on {device} in {:.2} s; {summary}.{wrote}",
+                self.command,
+                total.as_secs_f64()
+            ));
+        }
+        if !self.common.json {
+            return Ok(());
+        }
+        self.add_time("total", total);
+        let seconds: Map<_, _> = self
+            .stages
+            .take()
+            .into_iter()
+            .map(|(name, time)| (name.into(), time.as_secs_f64().into()))
+            .collect();
+        let card = device.as_gpu().map(|gpu| gpu.card());
+        let mut report = json!({
+            "command": self.command,
+            "device": if card.is_some() { "gpu" } else { "cpu" },
+            "device_name": device.to_string(),
+            "cells": cells,
+            "outputs": names,
+            "seconds": seconds,
+        });
+        for (name, value) in fields.as_object().into_iter().flatten() {
+            report[name] = value.clone();
+        }
+        terminal::print(format!("{report:#}\n").as_bytes())
+    }
+
+    /// The file of `--preview`, for a command that draws its own. Otherwise the first raster is drawn.
+    pub fn preview(&self) -> Option<&Staged> {
+        self.preview.as_ref()
+    }
+}

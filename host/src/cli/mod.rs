@@ -1,0 +1,88 @@
+//! The command line. It lives in the library only so that it can use the crate's private parts.
+
+mod add;
+mod choice;
+mod common;
+mod devices;
+mod job;
+mod negative;
+mod preview;
+mod signals;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{Error, Result};
+
+/// Fast, exact raster kernels on an NVIDIA GPU, with the same results on the CPU.
+#[derive(Parser)]
+#[command(name = "rasterkern", version, after_help = EXAMPLES, max_term_width = 100)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "Examples:
+  rasterkern add N44W072.hgt 1000 -o raised.tif
+  rasterkern devices
+  rasterkern help add";
+
+#[derive(Subcommand)]
+enum Command {
+    Add(add::Arguments),
+    Devices(devices::Arguments),
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Examples:\n  rasterkern completions bash > ~/.local/share/bash-completion/completions/rasterkern"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, or write one for each command
+    #[command(
+        after_help = "Examples:\n  rasterkern man | man -l -\n  rasterkern man ~/.local/share/man/man1"
+    )]
+    Man {
+        /// An existing folder to write all pages to
+        folder: Option<std::path::PathBuf>,
+    },
+}
+
+impl Command {
+    fn run(self) -> Result<()> {
+        let mut text = Vec::new();
+        match self {
+            Self::Add(arguments) => add::run(arguments),
+            Self::Devices(arguments) => devices::run(arguments),
+            Self::Completions { shell } => {
+                clap_complete::generate(shell, &mut Arguments::command(), "rasterkern", &mut text);
+                terminal::print(&text)
+            }
+            Self::Man { folder: Some(folder) } => {
+                clap_mangen::generate_to(Arguments::command(), &folder)
+                    .map_err(|error| Error::write(folder, error))
+            }
+            Self::Man { folder: None } => {
+                let page = clap_mangen::Man::new(Arguments::command());
+                page.render(&mut text).map_err(|error| Error::write("the manual", error))?;
+                terminal::print(&text)
+            }
+        }
+    }
+}
+
+/// Runs the command that the process's arguments name. Exits with 1 if it fails, 2 if it is misused.
+pub fn main() -> ExitCode {
+    let arguments =
+        Arguments::parse_from(negative::protect(&Arguments::command(), std::env::args_os()));
+    signals::clean_up_on_interrupt();
+    match arguments.command.run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::say(format_args!("error: {error}"));
+            ExitCode::from(if matches!(error, Error::InvalidArgument { .. }) { 2 } else { 1 })
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Coordinate reference systems.
+
+use std::ffi::CStr;
+use std::ptr;
+
+use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
+
+use super::messages::leniently;
+use crate::{Error, Point, Result, Surface};
+
+/// A CRS, as text that any thread can use.
+#[derive(Clone, Debug)]
+pub(crate) struct Crs {
+    wkt: String,
+    pub name: String,
+    pub surface: Surface,
+    pub is_projected: bool,
+}
+
+impl Crs {
+    pub(super) fn of(crs: &SpatialRef) -> gdal::errors::Result<Self> {
+        let surface = if crs.is_geographic() {
+            let semi_major = crs.semi_major()?;
+            let flattening = 1.0 - crs.semi_minor()? / semi_major;
+            // Files give the degree in radians to 15 digits or fewer.
+            let degrees = crs.angular_units().to_degrees();
+            let degrees_per_unit = if (degrees - 1.0).abs() < 1e-7 { 1.0 } else { degrees };
+            Surface::Ellipsoid { semi_major, flattening, degrees_per_unit }
+        } else {
+            Surface::Plane { metres_per_unit: crs.linear_units() }
+        };
+        let name = crs.name().unwrap_or_else(|| "an unnamed CRS".into());
+        let name = crs.authority().map_or(name.clone(), |code| format!("{name} ({code})"));
+        Ok(Self { wkt: to_wkt2(crs)?, name, surface, is_projected: crs.is_projected() })
+    }
+
+    pub(super) fn spatial_ref(&self) -> gdal::errors::Result<SpatialRef> {
+        let mut crs = SpatialRef::from_wkt(&self.wkt)?;
+        crs.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+        Ok(crs)
+    }
+
+    /// Whether equal coordinates mean the same place, whatever the names and the order of the axes.
+    pub(super) fn is_equivalent(&self, other: &Self) -> bool {
+        let compare = || {
+            let (ours, theirs) = (self.spatial_ref()?, other.spatial_ref()?);
+            let options = [
+                c"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES".as_ptr(),
+                c"CRITERION=EQUIVALENT_EXCEPT_AXIS_ORDER_GEOGCRS".as_ptr(),
+                ptr::null(),
+            ];
+            // SAFETY: both are alive, and the options are C strings that end in a null.
+            Ok(unsafe {
+                gdal_sys::OSRIsSameEx(ours.to_c_hsrs(), theirs.to_c_hsrs(), options.as_ptr())
+            } != 0)
+        };
+        self.wkt == other.wkt || leniently(compare).unwrap_or(false)
+    }
+
+    /// A PROJ string, which tells apart two systems of one name.
+    pub(super) fn definition(&self) -> String {
+        leniently(|| self.spatial_ref()?.to_proj4()).unwrap_or_default().trim().to_owned()
+    }
+
+    /// The ellipsoid under this CRS, in the units of its own longitudes and latitudes.
+    pub fn globe(&self) -> Result<Self> {
+        leniently(|| Self::of(&self.spatial_ref()?.geog_cs()?))
+            .map_err(|cause| Error::data(format!("find the ellipsoid of {}", self.name), cause))
+    }
+
+    /// The same place in the coordinates of `target`.
+    pub fn convert(&self, point: Point, target: &Self) -> Result<Point> {
+        let (mut x, mut y) = ([point.x], [point.y]);
+        leniently(|| {
+            CoordTransform::new(&self.spatial_ref()?, &target.spatial_ref()?)?.transform_coords(
+                &mut x,
+                &mut y,
+                &mut [],
+            )
+        })
+        .map_err(|cause| {
+            Error::data(format!("express {}, {} in {}", point.x, point.y, target.name), cause)
+        })?;
+        Ok(Point::new(x[0], y[0]))
+    }
+}
+
+/// The older WKT, which the gdal crate writes, cannot express every CRS.
+fn to_wkt2(crs: &SpatialRef) -> gdal::errors::Result<String> {
+    let options = [c"FORMAT=WKT2_2019".as_ptr(), ptr::null()];
+    let mut text = ptr::null_mut();
+    // SAFETY: the options end in a null. GDAL allocates the text, which is copied and then freed.
+    unsafe {
+        let failed = gdal_sys::OSRExportToWktEx(crs.to_c_hsrs(), &mut text, options.as_ptr()) != 0;
+        let wkt = (!failed).then(|| CStr::from_ptr(text).to_string_lossy().into_owned());
+        gdal_sys::VSIFree(text.cast());
+        wkt.map_or_else(|| crs.to_wkt(), Ok)
+    }
+}

@@ -1,0 +1,116 @@
+//! Output formats: which one a name means, and what it can hold.
+
+use std::path::Path;
+
+use gdal::cpl::CslStringList;
+use gdal::{Driver, DriverManager, DriverType, Metadata};
+
+use super::band::type_code;
+use super::messages::strictly;
+use crate::CellType;
+use crate::number::Number;
+
+/// A GDAL driver that writes rasters, with the user's creation options.
+#[derive(Clone)]
+pub(super) struct Format {
+    pub name: String,
+    pub options: Vec<(String, String)>,
+}
+
+impl Format {
+    /// The format that is `named`, or else the one that the extension of `path` stands for.
+    pub fn choose(
+        path: &Path,
+        named: Option<&str>,
+        options: &[(String, String)],
+    ) -> Result<Self, String> {
+        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let driver = match named.or(matches!(&*extension, "tif" | "tiff").then_some("GTiff")) {
+            Some(name) => DriverManager::get_driver_by_name(name).map_err(|_| {
+                format!("GDAL has no format named {name}; `gdalinfo --formats` lists them")
+            })?,
+            None => DriverManager::get_output_driver_for_dataset_name(path, DriverType::Raster)
+                .filter(|_| !extension.is_empty())
+                .ok_or("its extension names no format; end it in .tif, or pass --format")?,
+        };
+        let name = driver.short_name();
+        let can = |what| driver.metadata_item(what, "").is_some();
+        if !can("DCAP_RASTER") || !(can("DCAP_CREATE") || can("DCAP_CREATECOPY")) {
+            return Err(format!("GDAL cannot write rasters as {name}; choose another format"));
+        }
+        if matches!(&*name, "VRT" | "MEM") {
+            return Err(format!("{name} stores no cells; choose another format"));
+        }
+        let options =
+            options.iter().map(|(key, value)| (key.to_uppercase(), value.clone())).collect();
+        let format = Self { name, options };
+        format.check_options(&driver)?;
+        Ok(format)
+    }
+
+    /// GDAL would only warn about an option that it does not know, and write something else.
+    fn check_options(&self, driver: &Driver) -> Result<(), String> {
+        let options = strictly(|| self.creation_options(&[]))?;
+        // SAFETY: the driver and the list are alive.
+        let valid = || unsafe { gdal_sys::GDALValidateCreationOptions(driver.c_driver(), options.as_ptr()) } != 0;
+        match self.options.is_empty() || strictly(|| Ok(valid()))? {
+            true => Ok(()),
+            false => Err(format!(
+                "a creation option is not valid; `gdalinfo --format {}` lists them",
+                self.name
+            )),
+        }
+    }
+
+    /// What is written first when the format itself is not.
+    pub fn geotiff() -> Self {
+        Self { name: "GTiff".into(), options: Vec::new() }
+    }
+
+    pub fn is_geotiff(&self) -> bool {
+        self.name == "GTiff"
+    }
+
+    pub fn driver(&self) -> gdal::errors::Result<Driver> {
+        DriverManager::get_driver_by_name(&self.name)
+    }
+
+    pub fn option(&self, key: &str) -> Option<&str> {
+        self.options.iter().rev().find(|(name, _)| name == key).map(|(_, value)| value.as_str())
+    }
+
+    /// `defaults`, overridden by the user's options.
+    pub fn creation_options(
+        &self,
+        defaults: &[(&str, &str)],
+    ) -> gdal::errors::Result<CslStringList> {
+        let users = self.options.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let mut list = CslStringList::new();
+        for (key, value) in defaults.iter().copied().chain(users) {
+            list.set_name_value(key, value)?;
+        }
+        Ok(list)
+    }
+
+    /// The types that the format stores as they are, narrowest first.
+    pub fn cell_types(&self) -> Vec<CellType> {
+        let listed =
+            self.driver().ok().and_then(|driver| driver.metadata_item("DMD_CREATIONDATATYPES", ""));
+        let stores = |cell_type: CellType| match (&*self.name, &listed) {
+            // These two list more types than they keep, and fewer.
+            ("SRTMHGT", _) => cell_type == CellType::Int16,
+            ("AAIGrid", _) if cell_type == CellType::Float64 => true,
+            (_, Some(listed)) => listed.split(' ').any(|name| name == cell_type.to_string()),
+            (_, None) => true,
+        };
+        CellType::ALL
+            .into_iter()
+            .filter(|&cell_type| type_code(cell_type).is_some() && stores(cell_type))
+            .collect()
+    }
+
+    /// The only nodata that the format knows, if it knows only one.
+    pub fn fixed_nodata(&self) -> Option<Number> {
+        (self.name == "SRTMHGT").then_some(Number::Integer(-32768))
+    }
+}

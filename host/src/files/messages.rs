@@ -1,0 +1,88 @@
+//! Hearing what GDAL has to say. It reports through a handler, often without failing the call.
+
+use std::collections::BTreeSet;
+use std::ffi::{CStr, c_char, c_int};
+use std::io::Write;
+use std::sync::{Mutex, PoisonError};
+
+use gdal_sys::CPLErr;
+
+/// Prints a warning, once: each thread's handle on a file would repeat it.
+pub(crate) fn warn(message: impl ToString) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let message = message.to_string();
+    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
+        let _ = writeln!(std::io::stderr(), "warning: {message}");
+    }
+}
+
+/// Runs GDAL calls. Any error that GDAL reports meanwhile fails them, with its first few messages.
+pub(super) fn strictly<T>(calls: impl FnOnce() -> gdal::errors::Result<T>) -> Result<T, String> {
+    match listen(calls) {
+        (Ok(value), errors) if errors.is_empty() => Ok(value),
+        (Err(error), errors) if errors.is_empty() => Err(error.to_string()),
+        (_, errors) => Err(errors[..errors.len().min(3)].join("; ")),
+    }
+}
+
+/// Runs GDAL calls whose own outcome decides. Errors that GDAL got past become warnings.
+pub(super) fn leniently<T>(calls: impl FnOnce() -> gdal::errors::Result<T>) -> Result<T, String> {
+    let (outcome, errors) = listen(calls);
+    match outcome {
+        Ok(_) => errors.iter().for_each(|error| warn(format!("GDAL: {error}"))),
+        Err(_) if !errors.is_empty() => return Err(errors.join("; ")),
+        Err(_) => {}
+    }
+    outcome.map_err(|error| error.to_string())
+}
+
+/// The outcome of a C call, for [`strictly`].
+pub(super) fn status(class: CPLErr::Type) -> gdal::errors::Result<()> {
+    match class {
+        CPLErr::CE_None | CPLErr::CE_Warning => Ok(()),
+        _ => Err(gdal::errors::GdalError::CplError {
+            class,
+            number: 0,
+            msg: "no reason given".into(),
+        }),
+    }
+}
+
+/// Prints the warnings of this thread's calls, and collects their errors.
+fn listen<T>(calls: impl FnOnce() -> T) -> (T, Vec<String>) {
+    struct Listening;
+    impl Drop for Listening {
+        fn drop(&mut self) {
+            // SAFETY: this thread pushed a handler when it made `self`.
+            unsafe { gdal_sys::CPLPopErrorHandler() }
+        }
+    }
+
+    let mut errors = Vec::new();
+    // SAFETY: the handler is this thread's alone, and is popped before `errors` is used or moved.
+    unsafe { gdal_sys::CPLPushErrorHandlerEx(Some(hear), (&raw mut errors).cast()) };
+    let listening = Listening;
+    let outcome = calls();
+    drop(listening);
+    (outcome, errors)
+}
+
+/// # Safety
+/// GDAL calls it as the handler that [`listen`] pushed.
+unsafe extern "C" fn hear(class: CPLErr::Type, number: c_int, message: *const c_char) {
+    // SAFETY: GDAL passes a C string, and keeps the pointer that `listen` gave it.
+    unsafe {
+        let text = CStr::from_ptr(message).to_string_lossy();
+        let errors = &mut *gdal_sys::CPLGetErrorHandlerUserData().cast::<Vec<String>>();
+        match class {
+            CPLErr::CE_Warning => warn(format!("GDAL: {text}")),
+            CPLErr::CE_Failure => {
+                let text = text.trim_end_matches(['.', ' ', '\n']).to_owned();
+                if errors.last() != Some(&text) {
+                    errors.push(text);
+                }
+            }
+            _ => gdal_sys::CPLDefaultErrorHandler(class, number, message),
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! Raster files. Nothing outside this module knows GDAL.
+
+mod alignment;
+mod band;
+mod crs;
+mod destination;
+mod format;
+mod georeference;
+mod messages;
+mod open;
+mod raster;
+mod sink;
+mod source;
+mod staging;
+
+pub(crate) use self::alignment::{Extent, Offset, align};
+pub(crate) use self::destination::Destination;
+pub(crate) use self::georeference::Georeference;
+pub(crate) use self::messages::warn;
+pub use self::raster::{Raster, WriteOptions, write_raster};
+pub(crate) use self::sink::{Finished, Sink, warn_of_nudges};
+pub(crate) use self::source::Source;
+pub(crate) use self::staging::{Staged, abandon_all};
+
+/// Limits the decoded blocks that GDAL keeps, across all files of the process.
+pub(crate) fn limit_cache(bytes: u64) {
+    // SAFETY: no precondition.
+    unsafe { gdal_sys::GDALSetCacheMax64(bytes.try_into().unwrap_or(i64::MAX)) }
+}
+
+/// The release of GDAL in use, as `3.6.2`.
+pub(crate) fn gdal_release() -> String {
+    gdal::version::VersionInfo::release_name()
+}

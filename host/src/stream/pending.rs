@@ -1,0 +1,30 @@
+//! A device that starts in the background, while files are read.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::{Device, Error, Result};
+
+/// A device that may not be ready yet.
+pub(crate) struct PendingDevice(Arc<OnceLock<Result<Device>>>);
+
+impl PendingDevice {
+    pub fn cpu() -> Self {
+        Self(Arc::new(Ok(Device::cpu()).into()))
+    }
+
+    /// Runs `start` on a thread of its own.
+    pub fn starting(start: impl FnOnce() -> Result<Device> + Send + 'static) -> Self {
+        let device = Arc::new(OnceLock::new());
+        let slot = Arc::clone(&device);
+        if let Err(error) = std::thread::Builder::new().spawn(move || drop(slot.set(start()))) {
+            let _ = device
+                .set(Err(Error::NoGpu { cause: format!("no thread to start it on ({error})") }));
+        }
+        Self(device)
+    }
+
+    /// Waits for the device.
+    pub fn get(&self) -> Result<Device> {
+        self.0.wait().clone()
+    }
+}

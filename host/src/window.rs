@@ -1,0 +1,39 @@
+//! A rectangle of cells within a raster.
+
+use crate::Size;
+
+/// `size` cells, from `column` and `row` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Window {
+    pub column: usize,
+    pub row: usize,
+    pub size: Size,
+}
+
+impl Window {
+    /// All of a raster.
+    pub fn whole(size: Size) -> Self {
+        Self { column: 0, row: 0, size }
+    }
+
+    /// This window in pieces of at most `piece`, row after row.
+    pub fn split(self, piece: Size) -> impl Iterator<Item = Self> + Send {
+        let (right, bottom) = (self.column + self.size.width, self.row + self.size.height);
+        (self.row..bottom).step_by(piece.height).flat_map(move |row| {
+            (self.column..right).step_by(piece.width).map(move |column| {
+                let size =
+                    Size::new(piece.width.min(right - column), piece.height.min(bottom - row));
+                Self { column, row, size }
+            })
+        })
+    }
+
+    /// Whether this is made of whole blocks of a raster, counting those cut short by its edge.
+    pub fn is_aligned(self, block: Size, raster: Size) -> bool {
+        let aligned = |start: usize, len: usize, block: usize, end: usize| {
+            start.is_multiple_of(block) && (len.is_multiple_of(block) || start + len == end)
+        };
+        aligned(self.column, self.size.width, block.width, raster.width)
+            && aligned(self.row, self.size.height, block.height, raster.height)
+    }
+}
