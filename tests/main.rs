@@ -1,6 +1,7 @@
 //! Tests of the library and the binary, on both devices. One program, so that it links once and
 //! travels as one file. A test whose needs this machine does not meet shows as ignored.
 
+mod distance;
 mod grid;
 mod support;
 
@@ -8,6 +9,7 @@ use support::Suite;
 
 fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
+    distance::register(&mut suite);
     grid::register(&mut suite);
     suite.run()
 }

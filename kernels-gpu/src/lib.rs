@@ -27,6 +27,10 @@ pub mod add;
 #[doc(hidden)]
 pub mod constant;
 #[doc(hidden)]
+pub mod distance;
+#[doc(hidden)]
+pub mod geodesy;
+#[doc(hidden)]
 pub mod stored;
 
 pub use cell::{Cell, CellType};

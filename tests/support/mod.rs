@@ -1,6 +1,7 @@
 //! What the tests share.
 
 mod cli;
+pub mod ground;
 mod rasters;
 mod suite;
 

@@ -4,11 +4,13 @@ mod add;
 mod choice;
 mod common;
 mod devices;
+mod distance;
 mod job;
 mod negative;
 mod preview;
 mod signals;
 mod terminal;
+mod units;
 
 use std::process::ExitCode;
 
@@ -32,6 +34,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(Subcommand)]
 enum Command {
     Add(add::Arguments),
+    Distance(distance::Arguments),
     Devices(devices::Arguments),
     /// Print a shell's completion script
     #[command(
@@ -55,6 +58,7 @@ impl Command {
         let mut text = Vec::new();
         match self {
             Self::Add(arguments) => add::run(arguments),
+            Self::Distance(arguments) => distance::run(arguments),
             Self::Devices(arguments) => devices::run(arguments),
             Self::Completions { shell } => {
                 clap_complete::generate(shell, &mut Arguments::command(), "rasterkern", &mut text);

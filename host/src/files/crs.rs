@@ -70,7 +70,12 @@ impl Crs {
 
     /// The same place in the coordinates of `target`.
     pub fn convert(&self, point: Point, target: &Self) -> Result<Point> {
-        let (mut x, mut y) = ([point.x], [point.y]);
+        Ok(self.convert_all(&[point], target)?[0])
+    }
+
+    /// As [`Self::convert`], for one or more places. Fails if any has no such coordinates.
+    pub fn convert_all(&self, points: &[Point], target: &Self) -> Result<Vec<Point>> {
+        let (mut x, mut y): (Vec<_>, Vec<_>) = points.iter().map(|at| (at.x, at.y)).unzip();
         leniently(|| {
             CoordTransform::new(&self.spatial_ref()?, &target.spatial_ref()?)?.transform_coords(
                 &mut x,
@@ -79,9 +84,12 @@ impl Crs {
             )
         })
         .map_err(|cause| {
-            Error::data(format!("express {}, {} in {}", point.x, point.y, target.name), cause)
+            Error::data(
+                format!("express {}, {} in {}", points[0].x, points[0].y, target.name),
+                cause,
+            )
         })?;
-        Ok(Point::new(x[0], y[0]))
+        Ok(x.into_iter().zip(y).map(|(x, y)| Point::new(x, y)).collect())
     }
 }
 

@@ -1,0 +1,124 @@
+//! What distances are measured in: `--units` and `--cell-size`.
+
+use glam::DVec2;
+
+use crate::files::{Georeference, Source, warn};
+use crate::{
+    Device, DistanceOptions, GeoTransform, Geometry, Origin, Point, Size, Surface, distance,
+};
+
+/// A projection that changes lengths by more than this share gets a warning.
+const NOTABLE_STRETCH: f64 = 0.02;
+
+#[derive(clap::Args)]
+pub(super) struct Units {
+    /// Measure on the ground, or count cells
+    #[arg(long, value_enum, default_value_t, value_name = "UNIT")]
+    units: Unit,
+    /// Take cells as squares of this many metres, whatever the file says
+    #[arg(long, value_name = "M", value_parser = positive, conflicts_with = "units")]
+    cell_size: Option<f64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Unit {
+    /// Metres; without a CRS, the geotransform's own unit
+    #[default]
+    #[value(alias = "meters")]
+    Metres,
+    /// Cells, as squares of side 1
+    Cells,
+}
+
+impl Units {
+    pub fn counts_cells(&self) -> bool {
+        self.units == Unit::Cells
+    }
+
+    /// What the results for `source` count.
+    pub fn name(&self, source: &Source) -> &'static str {
+        let Georeference { crs, transform, .. } = source.georeference();
+        match () {
+            () if self.counts_cells() => "cells",
+            () if self.cell_size.is_some() || crs.is_some() => "metres",
+            () if transform.is_some() => "map units",
+            () => "cells",
+        }
+    }
+
+    /// The geometry to measure `source` by. Warns if its metres are not those of the ground.
+    pub fn geometry(&self, source: &Source) -> Geometry {
+        let georeference = source.georeference();
+        if let Some(side) = self.cell_size.or(self.counts_cells().then_some(1.0)) {
+            return squares(georeference.transform, side);
+        }
+        if georeference.transform.is_none() {
+            // Without a geotransform, a CRS says nothing about the cells.
+            return squares(None, 1.0);
+        }
+        if let Some(stretch) = worst_stretch(georeference)
+            && (stretch - 1.0).abs() > NOTABLE_STRETCH
+        {
+            warn(format!(
+                "{} is in a projection where a metre on the ground measures {stretch:.2} m, and \
+                 distances are measured on the map. For ground metres, reproject it to longitude \
+                 and latitude or to a local projection.",
+                source.path().display()
+            ));
+        }
+        georeference.geometry()
+    }
+}
+
+pub(super) fn finite(text: &str) -> Result<f64, &'static str> {
+    text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number")
+}
+
+pub(super) fn positive(text: &str) -> Result<f64, &'static str> {
+    finite(text).ok().filter(|&number| number > 0.0).ok_or("expected a number above 0")
+}
+
+/// Square cells that keep north where `transform` has it.
+fn squares(transform: Option<GeoTransform>, side: f64) -> Geometry {
+    let turned = transform.and_then(|GeoTransform { origin, column_step, row_step }| {
+        let across = column_step.vector().try_normalize()? * side;
+        let down = across.perp() * across.perp_dot(row_step.vector()).signum();
+        let [column_step, row_step] = [across, down].map(|step| Point::new(step.x, step.y));
+        let transform = GeoTransform { origin, column_step, row_step };
+        transform.affine().is_finite().then_some(Geometry { transform, surface: Surface::METRES })
+    });
+    turned.unwrap_or(Geometry::planar(side, side))
+}
+
+/// Of map metres over ground metres at a projected raster's middle and corners, the farthest from 1.
+fn worst_stretch(georeference: &Georeference) -> Option<f64> {
+    /// Long enough to rise above rounding, in the CRS's units.
+    const STEP: f64 = 100.0;
+    let crs = georeference.crs.as_ref().filter(|crs| crs.is_projected)?;
+    let (Surface::Plane { metres_per_unit }, Ok(globe)) = (crs.surface, crs.globe()) else {
+        return None;
+    };
+    let (to_map, size) = (georeference.transform?.affine(), georeference.size);
+    let extent = DVec2::new(size.width as f64, size.height as f64);
+    let probes: Vec<Point> = [DVec2::splat(0.5), DVec2::ZERO, DVec2::X, DVec2::Y, DVec2::ONE]
+        .into_iter()
+        .map(|share| to_map.transform_point2(share * extent))
+        .flat_map(|at| [at, at + STEP * DVec2::X, at + STEP * DVec2::Y])
+        .map(|at| Point::new(at.x, at.y))
+        .collect();
+    // The corners of a world map may lie off the globe.
+    let places =
+        crs.convert_all(&probes, &globe).or_else(|_| crs.convert_all(&probes[..3], &globe));
+    (places.ok()?.chunks(3))
+        .flat_map(|probe| [1, 2].map(|end| ground_metres(globe.surface, probe[0], probe[end])))
+        .filter_map(|metres| Some(STEP * metres_per_unit / metres?))
+        .max_by(|a, b| a.ln().abs().total_cmp(&b.ln().abs()))
+}
+
+fn ground_metres(surface: Surface, from: Point, to: Point) -> Option<f64> {
+    let transform = GeoTransform::north_up(to, 1.0, 1.0).shifted(-0.5, -0.5);
+    let options =
+        DistanceOptions { geometry: Geometry { transform, surface }, origin: Origin::Point(from) };
+    let metres = distance(&Device::cpu(), Size::new(1, 1), &options).ok()?.into_vec().ok()?;
+    Some(metres[0].into())
+}
