@@ -22,7 +22,7 @@ impl Bits {
     }
 }
 
-/// The values from `low` to `high` mark a missing cell, as does NaN. Usually the two are equal.
+/// The values from `low` to `high` mark a missing cell, as does NaN. Integers have at most one.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Nodata {
@@ -38,7 +38,8 @@ impl Nodata {
 
     #[inline(always)]
     pub fn is_valid<T: Cell>(self, cell: T) -> bool {
-        (cell < self.low.get()) | (cell > self.high.get())
+        let (low, high): (T, T) = (self.low.get(), self.high.get());
+        if T::TYPE.is_float() { (cell < low) | (cell > high) } else { (cell != low) | (low != high) }
     }
 }
 

@@ -61,7 +61,7 @@ unsafe fn sum<W: Wide, const N: usize>(p: Params<W>) {
         if start + N <= p.len {
             sum_cells::<W, N>(&p, start, &mut tally);
         } else {
-            (start..p.len).for_each(|at| sum_cells::<W, 1>(&p, at, &mut tally));
+            for at in start..p.len { sum_cells::<W, 1>(&p, at, &mut tally); }
         }
     }
     if tally != Tally::default() {
