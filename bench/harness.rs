@@ -1,7 +1,7 @@
 //! Taking measurements. A benchmark checks its result before it calls anything here.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -73,16 +73,41 @@ impl Bench {
 
     /// Times a whole process, which must succeed. A peer that is not installed is skipped, with a note.
     pub fn process(&mut self, job: &Job, contender: &str, command: &mut Command) -> Outcome {
-        let program = PathBuf::from(command.get_program());
-        if !contender.starts_with(OURS) && !self.can_run_peer(&program.to_string_lossy()) {
+        self.process_writing(job, contender, command, Path::new(""))
+    }
+
+    /// As [`Self::process`], with `output` removed before each run, off the clock.
+    pub fn process_writing(
+        &mut self,
+        job: &Job,
+        contender: &str,
+        command: &mut Command,
+        output: &Path,
+    ) -> Outcome {
+        if !contender.starts_with(OURS)
+            && !self.can_run_peer(&command.get_program().to_string_lossy())
+        {
             return Ok(());
         }
-        let seconds = median(|| {
-            let start = Instant::now();
-            run(command)?;
-            Ok(start.elapsed())
-        })?;
-        self.record(job, contender, seconds);
+        self.closure_writing(job, contender, output, || run(command).map(drop))
+    }
+
+    /// Times work by the clock, with `output` removed before each run.
+    pub fn closure_writing(
+        &mut self,
+        job: &Job,
+        contender: &str,
+        output: &Path,
+        mut work: impl FnMut() -> Outcome,
+    ) -> Outcome {
+        if self.with_peers || contender.starts_with(OURS) {
+            let seconds = median(|| {
+                let _ = std::fs::remove_file(output);
+                let start = Instant::now();
+                work().map(|()| start.elapsed())
+            })?;
+            self.record(job, contender, seconds);
+        }
         Ok(())
     }
 

@@ -1,6 +1,8 @@
 //! Benchmarks: rasterkern, its peers and the hardware's ceilings, measured in one run.
 
+mod add;
 mod harness;
+mod pipeline;
 mod report;
 
 use std::path::PathBuf;
@@ -11,7 +13,12 @@ use harness::{Bench, Outcome};
 /// A named group of benchmarks. Names end in `-gpu` (kernel time), `-cpu` or `-files` (whole process).
 type Group = (&'static str, fn(&mut Bench) -> Outcome);
 
-const GROUPS: &[Group] = &[];
+const GROUPS: &[Group] = &[
+    ("add-gpu", add::gpu),
+    ("transfer-gpu", pipeline::fixed_costs),
+    ("add-files", pipeline::add),
+    ("bounded-files", pipeline::bounded),
+];
 
 /// Measures rasterkern beside its peers.
 #[derive(Parser)]

@@ -2,6 +2,8 @@
 //! travels as one file. A test whose needs this machine does not meet shows as ignored.
 
 mod distance;
+mod add;
+mod files;
 mod grid;
 mod support;
 
@@ -11,5 +13,7 @@ fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
     distance::register(&mut suite);
     grid::register(&mut suite);
+    files::register(&mut suite);
+    add::register(&mut suite);
     suite.run()
 }

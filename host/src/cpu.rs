@@ -30,6 +30,13 @@ pub(crate) fn available_memory() -> u64 {
     system.available_memory().min(container)
 }
 
+/// The most bytes that this process has had resident, if the system says.
+pub(crate) fn peak_memory() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.split_once("VmHWM:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<u64>().ok()? << 10)
+}
+
 /// `len` zeros, or an error where `vec!` would abort or the system would kill the process later.
 pub(crate) fn zeroed<T: Pod>(len: usize) -> Result<Vec<T>> {
     /// Below this, asking the system costs more than it protects.

@@ -39,7 +39,11 @@ impl Nodata {
     #[inline(always)]
     pub fn is_valid<T: Cell>(self, cell: T) -> bool {
         let (low, high): (T, T) = (self.low.get(), self.high.get());
-        if T::TYPE.is_float() { (cell < low) | (cell > high) } else { (cell != low) | (low != high) }
+        if T::TYPE.is_float() {
+            (cell < low) | (cell > high)
+        } else {
+            (cell != low) | (low != high)
+        }
     }
 }
 

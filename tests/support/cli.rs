@@ -70,9 +70,13 @@ impl Folder {
         Run::of(&mut self.command(line))
     }
 
-    /// As [`Self::run`], with the `--device` that stands for `device`.
+    /// As [`Self::command`], with the `--device` that stands for `device`.
+    pub fn command_on(&self, device: &Device, line: &str) -> Command {
+        self.command(&format!("{line} --device {}", if device.is_gpu() { "gpu" } else { "cpu" }))
+    }
+
     pub fn run_on(&self, device: &Device, line: &str) -> Run {
-        self.run(&format!("{line} --device {}", if device.is_gpu() { "gpu" } else { "cpu" }))
+        Run::of(&mut self.command_on(device, line))
     }
 
     /// Asserts that a command fails with `status`, mentions each of `words`, and changes no name here.

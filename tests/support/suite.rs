@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::LazyLock;
 
 use libtest_mimic::{Arguments, Trial};
@@ -24,6 +24,8 @@ pub enum Need {
     Program(&'static str),
     /// The emulated driver, in the folder that `RASTERKERN_EMULATOR` names.
     Emulator,
+    /// Leave to mount a small disk in a namespace of the test's own.
+    Mounts,
 }
 
 static GPU: LazyLock<rasterkern::Result<Device>> = LazyLock::new(|| Device::gpu(0));
@@ -36,6 +38,11 @@ impl Need {
             Self::Data => data_folder().is_some(),
             Self::Program(name) => env::split_paths(&env::var_os("PATH").unwrap_or_default())
                 .any(|folder| folder.join(name).is_file()),
+            Self::Mounts => Command::new("unshare")
+                .args(["--map-root-user", "--mount", "mount", "-t", "tmpfs", "none"])
+                .arg(env::temp_dir())
+                .output()
+                .is_ok_and(|output| output.status.success()),
             Self::Emulator => emulator_folder().is_some(),
         }
     }

@@ -234,6 +234,7 @@ impl Job {
             "cells": cells,
             "outputs": names,
             "seconds": seconds,
+            "peak_memory": cpu::peak_memory(),
         });
         for (name, value) in fields.as_object().into_iter().flatten() {
             report[name] = value.clone();

@@ -61,7 +61,9 @@ unsafe fn sum<W: Wide, const N: usize>(p: Params<W>) {
         if start + N <= p.len {
             sum_cells::<W, N>(&p, start, &mut tally);
         } else {
-            for at in start..p.len { sum_cells::<W, 1>(&p, at, &mut tally); }
+            for at in start..p.len {
+                sum_cells::<W, 1>(&p, at, &mut tally);
+            }
         }
     }
     if tally != Tally::default() {

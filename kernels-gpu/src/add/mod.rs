@@ -71,7 +71,8 @@ impl<W: Wide, const N: usize> Partial<W, N> {
         for i in 0..N {
             let valid = term.nodata.is_valid(cells[i]) & (mask[i] != 0);
             let counts = valid | !skip_missing;
-let value = if counts { W::widen(cells[i], term.scale, term.offset) } else { W::NOTHING };
+            let value =
+                if counts { W::widen(cells[i], term.scale, term.offset) } else { W::NOTHING };
             self.total[i] = self.total[i] + value;
             self.present[i] =
                 (self.present[i] & valid) | (skip_missing & (self.present[i] | valid));

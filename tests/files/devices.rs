@@ -1,0 +1,68 @@
+//! Choosing a device, and reporting on the run.
+
+use rasterkern::{Device, Size};
+
+use crate::support::{Fixture, Folder, Need, Outcome, Run, Suite};
+
+pub fn register(suite: &mut Suite) {
+    suite.once(asking_for_a_gpu_never_falls_back);
+    suite.on_each_device(the_report_names_the_device_and_the_stages);
+    suite.needing(&[Need::Emulator], |suite| {
+        suite.once(an_old_or_full_gpu_is_explained);
+        suite.once(a_small_job_stays_on_the_cpu);
+    });
+}
+
+fn scene() -> gdal::errors::Result<Folder> {
+    let folder = Folder::new();
+    Fixture::new(Size::new(3, 2)).write(folder.path("in.tif"), &[1_u8; 6])?;
+    Ok(folder)
+}
+
+fn asking_for_a_gpu_never_falls_back() -> Outcome {
+    scene()?.refuses("add in.tif 1 -o out.tif --device gpu:99", 1, &["No GPU can be used"]);
+    Ok(())
+}
+
+fn the_report_names_the_device_and_the_stages(device: &Device) -> Outcome {
+    let folder = scene()?;
+    let run = folder.run_on(device, "add in.tif 1 -o out.tif --json --quiet --threads 1");
+    let report = run.report();
+    assert_eq!(report["device"], if device.is_gpu() { "gpu" } else { "cpu" });
+    assert_eq!((&report["cells"], &report["type"]), (&6.into(), &"UInt16".into()));
+    assert!(
+        ["read", "compute", "write", "total"]
+            .iter()
+            .all(|stage| report["seconds"][stage].as_f64() > Some(0.0))
+    );
+    assert_eq!(run.stderr, "");
+
+    let devices = folder.run("devices --json").report();
+    assert_ne!(devices["gpus"][0].is_null(), devices["no_gpu"].is_null());
+    Ok(())
+}
+
+fn an_old_or_full_gpu_is_explained() -> Outcome {
+    let folder = scene()?;
+    for (variable, value, cause) in
+        [("EMULATED_CAPABILITY", "61", "sm_75 or newer"), ("EMULATED_MEMORY", "4", "of GPU memory")]
+    {
+        Run::of(folder.emulated("add in.tif 1 -o out.tif --device gpu").env(variable, value))
+            .fails(1, &[cause]);
+        assert_eq!(folder.names(), ["in.tif"]);
+    }
+    assert!(
+        Run::of(folder.emulated("devices").env("EMULATED_CAPABILITY", "61"))
+            .stdout
+            .contains("unusable")
+    );
+    Ok(())
+}
+
+fn a_small_job_stays_on_the_cpu() -> Outcome {
+    assert_eq!(
+        Run::of(&mut scene()?.emulated("add in.tif 1 -o out.tif --json")).report()["device"],
+        "cpu"
+    );
+    Ok(())
+}

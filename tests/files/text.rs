@@ -1,0 +1,3 @@
+//! x
+use crate::support::Suite;
+pub fn register(_: &mut Suite) {}
