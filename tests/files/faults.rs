@@ -88,10 +88,11 @@ fn a_truncated_file_stops_the_job() -> Outcome {
         ("cut.tif", "GTiff"),
         ("cut.png", "PNG"),
         ("cut.bil", "EHdr"),
-        ("cut.dat", "ENVI"),
+        ("short.dat", "ENVI"),
+        ("cut.nc", "netCDF"),
         ("cut.asc", "AAIGrid"),
     ] {
-        folder.run(&format!("add in.tif 0 -o {name} --format {format}")).succeeds();
+        folder.run(&format!("add in.tif 0 -o {name} --format {format} --overwrite")).succeeds();
         let file = fs::File::options().write(true).open(folder.path(name))?;
         file.set_len(file.metadata()?.len() * 3 / 4)?;
         folder.refuses(&format!("add {name} 1 -o new.tif"), 1, &[name]);

@@ -1,6 +1,5 @@
 //! Where a raster will be written, checked before any work is done.
 
-use std::ffi::CStr;
 use std::path::{Path, PathBuf};
 
 use super::Staged;
@@ -8,6 +7,7 @@ use super::band::type_code;
 use super::format::Format;
 use super::messages::strictly;
 use super::open::check_name;
+use super::vsi::file_list;
 use crate::number::Number;
 use crate::{CellType, Error, Result};
 
@@ -78,17 +78,4 @@ pub(super) fn sidecars(path: &Path) -> Vec<PathBuf> {
         shared.retain(|file| listed.contains(file));
     }
     own.into_iter().chain(shared).collect()
-}
-
-fn file_list(dataset: &gdal::Dataset) -> Vec<PathBuf> {
-    // SAFETY: GDAL returns null or a list of C strings, which is copied and then freed.
-    unsafe {
-        let list = gdal_sys::GDALGetFileList(dataset.c_dataset());
-        let name = |index| {
-            CStr::from_ptr(*list.offset(index as isize)).to_string_lossy().into_owned().into()
-        };
-        let files = (0..gdal_sys::CSLCount(list)).map(name).collect();
-        gdal_sys::CSLDestroy(list);
-        files
-    }
 }

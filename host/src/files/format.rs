@@ -97,7 +97,8 @@ impl Format {
         let listed =
             self.driver().ok().and_then(|driver| driver.metadata_item("DMD_CREATIONDATATYPES", ""));
         let stores = |cell_type: CellType| match (&*self.name, &listed) {
-            // These two list more types than they keep, and fewer.
+            // What these drivers list is not what they keep.
+            ("GTiff" | "COG", _) => true,
             ("SRTMHGT", _) => cell_type == CellType::Int16,
             ("AAIGrid", _) if cell_type == CellType::Float64 => true,
             (_, Some(listed)) => listed.split(' ').any(|name| name == cell_type.to_string()),

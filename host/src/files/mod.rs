@@ -12,6 +12,8 @@ mod raster;
 mod sink;
 mod source;
 mod staging;
+mod text;
+mod vsi;
 
 pub(crate) use self::alignment::{Extent, Offset, align};
 pub(crate) use self::destination::Destination;

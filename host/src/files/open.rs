@@ -1,30 +1,76 @@
 //! Opening a file for reading, and saying why when it is no raster.
 
+use std::fs::File;
+use std::io::{BufReader, Read};
 use std::path::Path;
 use std::sync::Once;
 
+use gdal::config::set_config_option;
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 
 use super::messages::leniently;
-use crate::{Error, Result};
+use super::vsi::{self, VirtualFile};
+use super::{band, text};
+use crate::{CellType, Error, Result, Size};
 
 /// Opens `path`, which may be any name that GDAL understands.
 pub(super) fn open(path: &Path) -> Result<Dataset> {
     static SETTINGS: Once = Once::new();
     // Otherwise the lost part of a damaged JPEG block is filled with grey.
-    SETTINGS.call_once(|| {
-        drop(gdal::config::set_config_option("GDAL_ERROR_ON_LIBJPEG_WARNING", "TRUE"))
-    });
+    SETTINGS.call_once(|| drop(set_config_option("GDAL_ERROR_ON_LIBJPEG_WARNING", "TRUE")));
 
+    let failed = |cause: String| Error::read(path, cause);
     check_name(path).map_err(|cause| Error::read(path, cause))?;
-    let open_flags = GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
-    let dataset =
-        leniently(|| Dataset::open_ex(path, DatasetOptions { open_flags, ..Default::default() }))
-            .map_err(|cause| Error::read(path, explain(path, cause)))?;
+    let dataset = open_with(path, &[])?;
     if dataset.raster_count() == 0 {
-        return Err(Error::read(path, explain_no_bands(&dataset)));
+        return Err(failed(explain_no_bands(&dataset)));
+    }
+    let (width, height) = dataset.raster_size();
+    let cell_type = dataset.rasterband(1).ok().as_ref().and_then(band::cell_type);
+    let text =
+        || VirtualFile::open(path).map(BufReader::new).map_err(|error| Error::read(path, error));
+    match &*dataset.driver().short_name() {
+        "AAIGrid" => {
+            let needs = text::check_esri(text()?, Size::new(width, height)).map_err(failed)?;
+            let is_integer = cell_type == Some(CellType::Int32);
+            if (is_integer && needs.float) || (!is_integer && needs.double) {
+                return open_with(path, &["DATATYPE=Float64"]);
+            }
+        }
+        "XYZ" if path.extension().is_none_or(|extension| extension != "gz") => {
+            text::check_xyz(text()?).map_err(failed)?
+        }
+        driver @ ("ENVI" | "netCDF") => {
+            let bytes = (width * height)
+                .saturating_mul(dataset.raster_count() * cell_type.map_or(0, CellType::bytes));
+            check_length(&dataset, driver, bytes as u64).map_err(failed)?;
+        }
+        _ => {}
     }
     Ok(dataset)
+}
+
+fn open_with(path: &Path, options: &[&str]) -> Result<Dataset> {
+    let open_flags = GdalOpenFlags::GDAL_OF_RASTER | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
+    let options = DatasetOptions { open_flags, open_options: Some(options), ..Default::default() };
+    leniently(|| Dataset::open_ex(path, options))
+        .map_err(|cause| Error::read(path, explain(path, cause)))
+}
+
+/// Uncompressed ENVI and classic netCDF files read as zeros beyond their end.
+fn check_length(dataset: &Dataset, driver: &str, cell_bytes: u64) -> Result<(), String> {
+    let Some(Ok(mut file)) = vsi::file_list(dataset).first().map(File::open) else { return Ok(()) };
+    let mut magic = [0; 3];
+    let is_uncompressed = match (driver, file.read_exact(&mut magic)) {
+        ("netCDF", Ok(())) => magic == *b"CDF",
+        _ => magic[..2] != [0x1F, 0x8B],
+    };
+    match file.metadata().map(|file| file.len()) {
+        Ok(len) if is_uncompressed && len < cell_bytes => {
+            Err(format!("it is truncated: its cells take {cell_bytes} bytes, and it has {len}"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The gdal crate would quietly change a name that is not UTF-8.
@@ -34,8 +80,9 @@ pub(super) fn check_name(path: &Path) -> Result<(), &'static str> {
 
 fn explain(path: &Path, cause: String) -> String {
     let name = path.to_string_lossy();
+    let is_text = [".asc", ".xyz", ".csv"].iter().any(|end| name.to_lowercase().ends_with(end));
     let is_plain_path = !name.starts_with("/vsi") && !name.contains(':');
-    match std::fs::File::open(path).and_then(|file| file.metadata()) {
+    match File::open(path).and_then(|file| file.metadata()) {
         Err(error) if is_plain_path && error.kind() == std::io::ErrorKind::NotFound => {
             "there is no such file".into()
         }
@@ -48,6 +95,10 @@ fn explain(path: &Path, cause: String) -> String {
         ),
         Ok(_) if cause.contains("not recognized as") && name.to_lowercase().ends_with(".zip") => {
             format!("it is an archive; name the raster inside it, as in /vsizip/{name}/dem.tif")
+        }
+        Ok(_) if cause.contains("not recognized as") && is_text => {
+            "it does not start as a text grid must: with `ncols`, or with x, y and z or their names; \
+             remove any title, comment or indent before that, and save it as UTF-8 without a byte-order mark".into()
         }
         Ok(_) if cause.contains("not recognized as") => {
             "it is not a raster in any format that GDAL knows".into()
