@@ -10,10 +10,7 @@ fn main() -> std::io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let kernels =
         env::var_os("DEP_RASTERKERN_KERNELS_SOURCE").expect("kernels-gpu sets its source");
-    if let Err(problem) = ptx::compile(Path::new(&kernels), &out.join("kernels.ptx")) {
-        eprintln!("{problem}");
-        std::process::exit(1);
-    }
+    ptx::build(Path::new(&kernels), "kernels.ptx");
 
     println!("cargo::rustc-check-cfg=cfg(gdal_has_int64)");
     let gdal = env::var("DEP_GDAL_VERSION_NUMBER").ok().and_then(|number| number.parse().ok());

@@ -39,8 +39,9 @@ macro_rules! kernel {
         $(#[$doc])*
         $vis const $handle: $crate::Kernel<$params> = $crate::Kernel::new(stringify!($entry), $body);
 
+        #[allow(unexpected_cfgs, reason = "the PTX build sets it, for the crate that it compiles")]
         const _: () = {
-            #[cfg(target_os = "cuda")]
+            #[cfg(kernel_entries)]
             #[unsafe(export_name = stringify!($entry))]
             unsafe extern "ptx-kernel" fn entry(params: $params) {
                 let body: unsafe fn($params) = $body;
