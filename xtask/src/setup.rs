@@ -1,0 +1,160 @@
+//! `cargo xtask setup`: finds what the build and the tests need, or installs it.
+
+mod installers;
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, bail, ensure};
+use xshell::cmd;
+
+use self::installers::{Package, conda, confirm_and_run, system};
+use crate::project::{Project, cache};
+use crate::{flags, ptx};
+
+/// The minor versions of GDAL 3 for which gdal-sys has bindings.
+const GDAL_MINORS: RangeInclusive<u32> = 4..=12;
+const GDAL: [Package; 2] = [
+    Package { apt: "libgdal-dev", dnf: "gdal-devel" },
+    Package { apt: "pkg-config", dnf: "pkgconf-pkg-config" },
+];
+const CONDA_GDAL: [&str; 3] = ["libgdal-core>=3.9,<3.13", "libgdal-netcdf", "pkg-config"];
+
+/// Programs without which some test is skipped, and the packages that hold them.
+const TEST_PROGRAMS: [(&str, Package); 7] = [
+    ("gdaldem", Package { apt: "gdal-bin", dnf: "gdal" }),
+    ("gdal_calc.py", Package { apt: "python3-gdal", dnf: "gdal-python-tools" }),
+    ("Xvfb", Package { apt: "xvfb", dnf: "xorg-x11-server-Xvfb" }),
+    ("xauth", Package { apt: "xauth", dnf: "xorg-x11-xauth" }),
+    ("xdotool", Package { apt: "xdotool", dnf: "xdotool" }),
+    ("xz", Package { apt: "xz-utils", dnf: "xz" }),
+    ("git", Package { apt: "git", dnf: "git" }),
+];
+const PYTHON: Package = Package { apt: "python3-venv", dnf: "python3" };
+/// The linters, NumPy for its types, and the wheel that holds ptxas.
+const WHEELS: [&str; 4] =
+    ["ruff==0.17.8", "mypy==2.5.0", "numpy>=2,<2.5", "nvidia-cuda-nvcc==13.0.88"];
+const WHEEL_PROGRAMS: [&str; 3] = ["ruff", "mypy", "ptxas"];
+
+pub fn run(project: &Project, flags: flags::Setup) -> Result<()> {
+    for_host(project)?;
+    if flags.all {
+        test_programs(project)?;
+        wheels(project)?;
+    }
+    eprintln!("Everything is installed.");
+    Ok(())
+}
+
+/// Makes sure that the kernels can be compiled to PTX.
+pub fn for_kernels(project: &Project) -> Result<()> {
+    let Err(missing) = ptx::rust_src() else { return Ok(()) };
+    let version = ptx::rust_version().map_err(|why| anyhow!(why))?;
+    let prefix = cache()?.join(format!("rust-src-{version}"));
+    // rustup would have fetched it with the toolchain if it could, so conda-forge comes first.
+    let install = conda(project, &prefix, &["--no-deps", &format!("rust-src={version}")]);
+    let rustup =
+        || project.find("rustup").map(|_| cmd!(project.sh, "rustup component add rust-src"));
+    let Some(install) = install.or_else(rustup) else { bail!(missing) };
+    confirm_and_run("Rust's library source", vec![install])?;
+    ptx::rust_src().map(drop).map_err(|why| anyhow!(why))
+}
+
+/// Makes sure that everything can be built.
+pub fn for_host(project: &Project) -> Result<()> {
+    for_kernels(project)?;
+    let chosen_by_user = ["GDAL_HOME", "GDAL_LIB_DIR"].map(|name| project.sh.var_os(name));
+    if chosen_by_user.iter().any(Option::is_some) || has_gdal(project) {
+        return Ok(());
+    }
+    let prefix = cache()?.join("gdal");
+    let installed = prefix.join("lib/libgdal.so").exists();
+    if !installed
+        && gdal_version(project).is_none()
+        && let Some(commands) = system(project, &GDAL)
+    {
+        match confirm_and_run("GDAL", commands) {
+            Ok(()) if has_gdal(project) => return Ok(()),
+            Ok(()) => eprintln!("The system's GDAL does not suit."),
+            Err(error) => eprintln!("{error:#}"),
+        }
+    }
+    if !installed {
+        let Some(install) = conda(project, &prefix, &CONDA_GDAL) else { bail!(gdal_remedy()) };
+        confirm_and_run("GDAL", vec![install])?;
+    }
+    use_gdal_in(project, &prefix)?;
+    ensure!(has_gdal(project), "the GDAL in {} is damaged; remove it", prefix.display());
+    Ok(())
+}
+
+/// A tool that `setup --all` installs, or else one on the `PATH`.
+pub fn tool(project: &Project, name: &str) -> Option<PathBuf> {
+    let installed = cache().ok().map(|cache| cache.join("tools/bin").join(name));
+    installed.filter(|path| path.is_file()).or_else(|| project.find(name))
+}
+
+fn gdal_remedy() -> String {
+    let (oldest, newest) = GDAL_MINORS.into_inner();
+    format!(
+        "GDAL 3.{oldest} to 3.{newest} is needed, and cannot be installed from here. Run one of\n  \
+         sudo apt-get install libgdal-dev pkg-config\n  \
+         sudo dnf install gdal-devel pkgconf-pkg-config\n\
+         or install micromamba, mamba or conda, with which this command needs no root."
+    )
+}
+
+fn gdal_version(project: &Project) -> Option<String> {
+    let pkg_config = project.find("pkg-config")?;
+    cmd!(project.sh, "{pkg_config} --modversion gdal").ignore_stderr().read().ok()
+}
+
+fn has_gdal(project: &Project) -> bool {
+    let minor = |version: String| version.strip_prefix("3.")?.split('.').next()?.parse().ok();
+    gdal_version(project).and_then(minor).is_some_and(|minor| GDAL_MINORS.contains(&minor))
+}
+
+/// Builds against the GDAL in `prefix`, and has the programs find it there when they run.
+fn use_gdal_in(project: &Project, prefix: &Path) -> Result<()> {
+    let (sh, lib) = (&project.sh, prefix.join("lib"));
+    sh.set_var("PATH", project.prepended("PATH", prefix.join("bin"))?);
+    sh.set_var("PKG_CONFIG_PATH", project.prepended("PKG_CONFIG_PATH", lib.join("pkgconfig"))?);
+    let rpath = format!("-Clink-arg=-Wl,-rpath,{}", lib.display());
+    let own = sh.var("RUSTFLAGS").unwrap_or_default();
+    let flags: Vec<&str> = own.split_whitespace().chain([rpath.as_str()]).collect();
+    sh.set_var("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"));
+    Ok(())
+}
+
+fn test_programs(project: &Project) -> Result<()> {
+    let missing = TEST_PROGRAMS.iter().filter(|(program, _)| project.find(program).is_none());
+    let (mut programs, mut packages): (Vec<&str>, Vec<Package>) = missing.copied().unzip();
+    if cmd!(project.sh, "python3 -c 'import ensurepip'").ignore_stderr().quiet().run().is_err() {
+        programs.push("Python's venv");
+        packages.push(PYTHON);
+    }
+    if packages.is_empty() {
+        return Ok(());
+    }
+    let programs = programs.join(", ");
+    let Some(commands) = system(project, &packages) else {
+        bail!("the tests use {programs}; install them with the system's package manager");
+    };
+    confirm_and_run(&programs, commands)
+}
+
+fn wheels(project: &Project) -> Result<()> {
+    let (sh, venv) = (&project.sh, cache()?.join("tools"));
+    let bin = venv.join("bin");
+    if WHEEL_PROGRAMS.iter().all(|program| bin.join(program).is_file()) {
+        return Ok(());
+    }
+    let (pip, python) = (bin.join("pip"), bin.join("python"));
+    let commands =
+        vec![cmd!(sh, "python3 -m venv {venv}"), cmd!(sh, "{pip} install --quiet").args(WHEELS)];
+    confirm_and_run(&WHEEL_PROGRAMS.join(", "), commands)?;
+    let question = "import sysconfig; print(sysconfig.get_path('platlib'))";
+    let packages = PathBuf::from(cmd!(sh, "{python} -c {question}").read()?);
+    sh.remove_path(bin.join("ptxas"))?;
+    Ok(std::os::unix::fs::symlink(packages.join("nvidia/cu13/bin/ptxas"), bin.join("ptxas"))?)
+}

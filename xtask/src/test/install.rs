@@ -1,0 +1,109 @@
+//! The four ways to install, as `docs/install.md` gives them. Each must add 1000 to a tile.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xshell::{Cmd, cmd};
+
+use super::scratch::Scratch;
+use super::{Steps, tutorial};
+use crate::dist;
+use crate::project::{Project, execute};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const TILE: &str = "N00E000.hgt";
+const SIDE: usize = 1201;
+/// Satisfies cust's build script where this workspace's patch of it does not reach.
+const NO_TOOLKIT: (&str, &str) = ("CUDA_LIBRARY_PATH", "/usr");
+
+pub(super) fn run(project: &Project, steps: &mut Steps) -> Result<()> {
+    let archive = dist::archive(project, true)?;
+    let scratch = Scratch::new(project)?;
+    let sh = &project.sh;
+    let _outside = sh.push_dir(scratch.path(""));
+    sh.write_file(TILE, Vec::from_iter(heights().flat_map(i16::to_be_bytes)))?;
+
+    steps.run("Install: the archive", || from_archive(&scratch, &archive));
+    steps.run("Install: from git", || from_git(&scratch));
+    steps.run("Install: the packaged crates", || from_crates(&scratch));
+    steps.run("Install: as a dependency", || as_dependency(&scratch));
+    steps.run("The tutorial", || tutorial::follow(&scratch));
+    Ok(())
+}
+
+fn heights() -> impl Iterator<Item = i16> {
+    (0..SIDE * SIDE).map(|index| (index % 4093) as i16 - 100)
+}
+
+fn from_archive(scratch: &Scratch, archive: &Path) -> Result<()> {
+    let (sh, folder) = (&scratch.project.sh, scratch.path("with space"));
+    sh.create_dir(&folder)?;
+    execute(cmd!(sh, "tar --extract --file {archive} --directory {folder}"))?;
+    let home = folder.join("rasterkern");
+    for file in dist::MANUALS.map(|(_, file)| file) {
+        ensure!(sh.read_file(home.join(file))?.contains("proximity"), "{file} lacks a command");
+    }
+
+    // This machine has a GDAL of its own, which must play no part.
+    let libraries = cmd!(sh, "ldd").arg(home.join("libexec/rasterkern"));
+    let libraries = libraries.env("LD_LIBRARY_PATH", home.join("lib")).read()?;
+    let foreign = dist::libraries(&libraries).find(|(_, path)| !path.starts_with(&home));
+    ensure!(foreign.is_none(), "the archive lacks {foreign:?}");
+
+    let link = scratch.path("linked");
+    std::os::unix::fs::symlink(home.join("bin/rasterkern"), &link)?;
+    let bare = |program: &Path| sh.cmd(program).env_clear().env("PATH", "/usr/bin:/bin");
+    adds(scratch, bare(&link))?;
+    execute(bare(&home.join("bin/rasterkern-test")).args(["--quiet", "grid::"]))
+}
+
+fn from_git(scratch: &Scratch) -> Result<()> {
+    let url = format!("file://{}", scratch.path("clone").display());
+    execute(scratch.cargo("install --quiet --locked --root git --git").args([&url, "rasterkern"]))?;
+    adds(scratch, scratch.project.sh.cmd(scratch.path("git/bin/rasterkern")))
+}
+
+fn from_crates(scratch: &Scratch) -> Result<()> {
+    let sh = &scratch.project.sh;
+    let package = "package --quiet --no-verify --manifest-path clone/Cargo.toml";
+    execute(scratch.cargo(package).args(["--package=kernels-gpu", "--package=rasterkern"]))?;
+    for name in ["kernels-gpu", "rasterkern"] {
+        execute(cmd!(sh, "tar --extract --file target/package/{name}-{VERSION}.crate"))?;
+    }
+    // The patch stands in for a registry that has kernels-gpu.
+    let install = format!(
+        "install --quiet --locked --root crates --path rasterkern-{VERSION} \
+         --config patch.crates-io.kernels-gpu.path='kernels-gpu-{VERSION}'"
+    );
+    execute(scratch.cargo(&install).envs([NO_TOOLKIT]))?;
+    adds(scratch, sh.cmd(scratch.path("crates/bin/rasterkern")))
+}
+
+fn as_dependency(scratch: &Scratch) -> Result<()> {
+    let sh = &scratch.project.sh;
+    let manual = sh.read_file("clone/docs/install.md")?;
+    let program = tutorial::listings(&manual).find(|(language, _)| *language == "rust");
+    execute(scratch.cargo("new --quiet --vcs none user"))?;
+    sh.write_file("user/src/main.rs", program.unwrap_or_default().1)?;
+    // The same versions as everywhere else, which are compiled already.
+    sh.copy_file("clone/Cargo.lock", "user")?;
+    execute(scratch.cargo("add --quiet --manifest-path user/Cargo.toml --path clone/host"))?;
+    let run = scratch.cargo("run --quiet --release --manifest-path user/Cargo.toml --");
+    execute(run.args([TILE, "sum.bil"]).envs([NO_TOOLKIT]))?;
+    check_sum(scratch, |bytes| f32::from_le_bytes(bytes).into())
+}
+
+fn adds(scratch: &Scratch, rasterkern: Cmd) -> Result<()> {
+    execute(rasterkern.args(["add", TILE, "1000", "--format", "EHdr", "-o", "sum.bil"]))?;
+    check_sum(scratch, |bytes| i32::from_le_bytes(bytes).into())
+}
+
+/// Checks and removes `sum.bil`, which is nothing but cells.
+fn check_sum(scratch: &Scratch, decode: fn([u8; 4]) -> f64) -> Result<()> {
+    let sh = &scratch.project.sh;
+    let bytes = sh.read_binary_file("sum.bil")?;
+    sh.remove_path("sum.bil")?;
+    let sums = bytes.as_chunks().0.iter().copied().map(decode);
+    ensure!(sums.eq(heights().map(|height| f64::from(height) + 1000.0)), "the sum is wrong");
+    Ok(())
+}

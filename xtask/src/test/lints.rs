@@ -1,0 +1,41 @@
+//! Formatting, clippy, rustdoc and the Python linters, with every warning an error.
+
+use anyhow::{Result, anyhow};
+use xshell::cmd;
+
+use super::{Steps, need};
+use crate::project::{BUILT_IN, GpuCrate, Project, WORKSHOP, execute};
+use crate::ptx;
+
+pub(super) fn run(project: &Project, steps: &mut Steps) {
+    let sh = &project.sh;
+    steps.run("rustfmt", || execute(cmd!(sh, "cargo fmt --all --check")));
+    steps.run("clippy", || {
+        execute(cmd!(sh, "cargo clippy --quiet --workspace --all-targets -- -D warnings"))
+    });
+    steps.run("clippy, for the GPU", || {
+        [BUILT_IN, WORKSHOP].into_iter().try_for_each(|source| clippy_for_gpu(project, source))
+    });
+    steps.run("rustdoc", || {
+        let doc = cmd!(sh, "cargo doc --quiet --no-deps --workspace --lib");
+        execute(doc.env("RUSTDOCFLAGS", "-D warnings"))
+    });
+
+    let _peers = sh.push_dir("bench/peers");
+    steps.run("ruff", || {
+        let ruff = need(project, "ruff")?;
+        execute(cmd!(sh, "{ruff} check --no-cache"))
+            .and(execute(cmd!(sh, "{ruff} format --no-cache --check")))
+    });
+    steps.run("mypy", || {
+        let (mypy, cache) = (need(project, "mypy")?, project.target.join("mypy"));
+        execute(cmd!(sh, "{mypy} --cache-dir {cache} ."))
+    });
+}
+
+fn clippy_for_gpu(project: &Project, source: GpuCrate) -> Result<()> {
+    let (source, target) = (project.root.join(source.folder), ptx::target_dir(&project.target));
+    let mut clippy = ptx::cargo(&["clippy"], &source, &target).map_err(|why| anyhow!(why))?;
+    clippy.args(["--no-deps", "-D", "warnings"]);
+    execute(clippy)
+}

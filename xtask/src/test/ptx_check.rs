@@ -1,0 +1,56 @@
+//! What can be known of the PTX without a GPU.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use super::need;
+use crate::project::{BUILT_IN, Project, WORKSHOP};
+use crate::ptxas;
+
+/// The PTX has exactly the entries that the host can name.
+pub(super) fn entries(project: &Project) -> Result<()> {
+    // The emulator is the host's build of the kernels, and exports a symbol for each `Kernel`.
+    let emulator = project.emulator()?.join("libcuda.so.1");
+    let symbols = cmd!(project.sh, "nm --dynamic --defined-only {emulator}").read()?;
+    let named = symbols.lines().filter_map(|line| Some(line.split_once(" emulated_")?.1));
+    let named: BTreeSet<&str> = named.collect();
+
+    let mut ptx = String::new();
+    for source in [BUILT_IN, WORKSHOP] {
+        ptx += &project.sh.read_file(project.ptx(source)?)?;
+    }
+    let compiled: BTreeSet<&str> = ptxas::entries(&ptx).into_keys().collect();
+    let strays: Vec<_> = named.symmetric_difference(&compiled).collect();
+    ensure!(strays.is_empty(), "only one of the host and the PTX has {strays:?}");
+    ensure!(!named.is_empty(), "no kernel was found");
+    ensure!(!ptx.contains(".extern .func"), "the PTX calls a function that it does not define");
+    println!("The PTX has each of the {} kernels that the host names.", named.len());
+    Ok(())
+}
+
+/// ptxas accepts every entry for each generation, and keeps its values in registers.
+pub(super) fn spills(project: &Project) -> Result<()> {
+    let assembler = need(project, "ptxas")?;
+    let mut spilling = Vec::new();
+    for source in [BUILT_IN, WORKSHOP] {
+        let path = project.ptx(source)?;
+        let ptx = project.sh.read_file(&path)?;
+        let names = Vec::from_iter(ptxas::entries(&ptx).into_keys());
+        for generation in ptxas::GENERATIONS {
+            let kernels = ptxas::assemble(&project.sh, &assembler, &path, generation, &names)?;
+            ensure!(kernels.keys().eq(&names), "ptxas did not report on every kernel");
+            let most = kernels.values().map(|used| used.registers).max().unwrap_or(0);
+            println!(
+                "{}, {generation}: {} kernels, up to {most} registers",
+                source.folder,
+                names.len()
+            );
+            let spilled = kernels.iter().filter(|(_, used)| used.spilled_bytes > 0);
+            spilling.extend(spilled.map(|(name, _)| format!("{name} on {generation}")));
+        }
+    }
+    ensure!(spilling.is_empty(), "registers spill in {}", spilling.join(", "));
+    Ok(())
+}
