@@ -1,8 +1,8 @@
 //! Tests of the library and the binary, on both devices. One program, so that it links once and
 //! travels as one file. A test whose needs this machine does not meet shows as ignored.
 
-mod distance;
 mod add;
+mod distance;
 mod files;
 mod grid;
 mod support;

@@ -104,4 +104,24 @@ impl Geometry {
         let transform = GeoTransform::north_up(Point::new(0.0, 0.0), cell_width, cell_height);
         Self { transform, surface: Surface::METRES }
     }
+
+    /// The metres from one column to the next, and from one row to the next, at a place in the grid.
+    pub(crate) fn cell_size(self, column: f64, row: f64) -> DVec2 {
+        let affine = self.transform.affine();
+        let metres_per_unit = match self.surface {
+            Surface::Plane { metres_per_unit } => DVec2::splat(metres_per_unit),
+            Surface::Ellipsoid { semi_major, flattening, degrees_per_unit } => {
+                let radians_per_unit = degrees_per_unit.to_radians();
+                let latitude =
+                    affine.transform_point2(DVec2::new(column, row)).y * radians_per_unit;
+                let eccentricity_squared = flattening * (2.0 - flattening);
+                let squash = 1.0 - eccentricity_squared * latitude.sin().powi(2);
+                let prime_vertical = semi_major / squash.sqrt();
+                let share = DVec2::new(latitude.cos(), (1.0 - eccentricity_squared) / squash);
+                share * prime_vertical * radians_per_unit
+            }
+        };
+        let length = |step: DVec2| (step * metres_per_unit).length();
+        DVec2::new(length(affine.x_axis), length(affine.y_axis))
+    }
 }

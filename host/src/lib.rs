@@ -28,4 +28,5 @@ pub use crate::files::{Raster, WriteOptions, write_raster};
 pub use crate::geometry::{GeoTransform, Geometry, Point, Surface};
 pub use crate::grid::Grid;
 pub use crate::ops::add::{Sum, add_in_place};
+pub use crate::ops::custom::CustomKernel;
 pub use crate::ops::distance::{DistanceOptions, Origin, distance, slant_distance};

@@ -19,6 +19,7 @@ mod cell;
 pub mod intrinsics;
 mod kernel;
 pub mod math;
+pub mod neighbourhood;
 mod size;
 mod span;
 

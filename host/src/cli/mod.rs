@@ -12,10 +12,12 @@ mod signals;
 mod terminal;
 mod units;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::files::{Source, Staged};
 use crate::{Error, Result};
 
 /// Fast, exact raster kernels on an NVIDIA GPU, with the same results on the CPU.
@@ -89,4 +91,16 @@ pub fn main() -> ExitCode {
             ExitCode::from(if matches!(error, Error::InvalidArgument { .. }) { 2 } else { 1 })
         }
     }
+}
+
+/// Draws a raster as `--preview` does, over any earlier picture. The workshop uses this.
+pub fn draw_preview(raster: &Path, picture: &Path) -> Result<()> {
+    #[derive(Parser)]
+    struct Defaults {
+        #[command(flatten)]
+        options: preview::PreviewOptions,
+    }
+    let picture = Staged::new(picture, true)?;
+    Defaults::parse_from([""]).options.draw(&Source::open(raster, None)?, &picture)?;
+    picture.commit(&[])
 }

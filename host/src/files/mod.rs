@@ -12,6 +12,7 @@ mod raster;
 mod sink;
 mod source;
 mod staging;
+mod strips;
 mod text;
 mod vsi;
 

@@ -11,7 +11,7 @@ use crate::{Cell, CellType, Device, Error, Geometry, Grid, Result, Size, cpu};
 /// A raster that is open for reading, in any format that GDAL knows. Bands are numbered from 1.
 ///
 /// GDAL's warnings go to standard error.
-pub struct Raster(Source);
+pub struct Raster(pub(super) Source);
 
 impl Raster {
     /// Opens a file, or any other name that GDAL understands, such as a `/vsizip/` path.
@@ -109,6 +109,19 @@ impl WriteOptions {
     pub fn overwrite(self) -> Self {
         Self { overwrite: true, ..self }
     }
+
+    /// Starts a raster of one band of `T`.
+    pub(super) fn create<T: Cell>(&self, path: &Path, size: Size) -> Result<Sink> {
+        let WriteOptions { georeference, nodata, format, creation_options, overwrite } = self;
+        let georeference = georeference.clone().unwrap_or(Georeference::none(size));
+        if georeference.size != size {
+            return Err(Error::SizeMismatch { expected: georeference.size, found: size });
+        }
+        let nodata = nodata.or(T::TYPE.is_float().then_some(Number::NAN));
+        let nodata = nodata.map(|nodata| check_nodata(nodata, T::TYPE)).transpose()?;
+        let destination = Destination::new(path, format.as_deref(), creation_options, *overwrite)?;
+        Sink::create(destination, &georeference, Encoding::plain(T::TYPE, nodata), 1)
+    }
 }
 
 /// Writes a grid as a raster of one band. The file appears only once it is whole.
@@ -130,16 +143,8 @@ pub fn write_raster<T: Cell>(
     grid: &Grid<T>,
     options: &WriteOptions,
 ) -> Result<()> {
-    let WriteOptions { georeference, nodata, format, creation_options, overwrite } = options;
-    let georeference = georeference.clone().unwrap_or(Georeference::none(grid.size()));
-    if georeference.size != grid.size() {
-        return Err(Error::SizeMismatch { expected: georeference.size, found: grid.size() });
-    }
-    let nodata = nodata.or(T::TYPE.is_float().then_some(Number::NAN));
-    let nodata = nodata.map(|nodata| check_nodata(nodata, T::TYPE)).transpose()?;
-    let destination =
-        Destination::new(path.as_ref(), format.as_deref(), creation_options, *overwrite)?;
-    let mut sink = Sink::create(destination, &georeference, Encoding::plain(T::TYPE, nodata), 1)?;
+    let mut sink = options.create::<T>(path.as_ref(), grid.size())?;
+    let nodata = sink.encoding().nodata;
 
     let mut cells = Vec::new();
     for window in

@@ -36,9 +36,10 @@ impl Launch {
     }
 }
 
-/// The kernels that have been compiled for one GPU, by name. They are never unloaded.
+/// The kernels that have been compiled for one GPU, by the address and length of their PTX and by
+/// name. They are never unloaded.
 #[derive(Default)]
-pub(super) struct Loaded(Mutex<HashMap<&'static str, &'static Function<'static>>>);
+pub(super) struct Loaded(Mutex<HashMap<(usize, usize, &'static str), &'static Function<'static>>>);
 
 impl Gpu {
     /// Queues a kernel, compiling it if this is its first use. A launch of no blocks does nothing.
@@ -47,10 +48,25 @@ impl Gpu {
     /// `launch` and `params` meet the contract of the kernel's body, and every span in `params` is of a
     /// buffer of this queue. Dropping such a buffer afterwards is safe: that is queued too.
     pub unsafe fn launch<P>(&self, kernel: Kernel<P>, launch: Launch, params: &P) -> Result<()> {
+        // SAFETY: the host names only kernels of the built-in PTX; the rest is this function's contract.
+        unsafe { self.launch_from(ptx::BUILT_IN, kernel, launch, params) }
+    }
+
+    /// As [`launch`](Self::launch), for a kernel in any PTX.
+    ///
+    /// # Safety
+    /// As `launch`, and the entry of this name in `ptx` was compiled from `kernel`.
+    pub unsafe fn launch_from<P>(
+        &self,
+        ptx: &'static str,
+        kernel: Kernel<P>,
+        launch: Launch,
+        params: &P,
+    ) -> Result<()> {
         if launch.blocks_x == 0 || launch.blocks_y == 0 {
             return Ok(());
         }
-        let function = self.function(kernel.name())?;
+        let function = self.function(ptx, kernel.name())?;
         // The driver refuses u32::MAX as it does any other excess.
         let narrow = |count| u32::try_from(count).unwrap_or(u32::MAX);
         let grid = (narrow(launch.blocks_x), narrow(launch.blocks_y));
@@ -76,20 +92,25 @@ impl Gpu {
         threads: u32,
         shared_bytes: usize,
     ) -> Result<usize> {
-        let function = self.function(kernel.name())?;
+        let function = self.function(ptx::BUILT_IN, kernel.name())?;
         let blocks = function.max_active_blocks_per_multiprocessor(threads.into(), shared_bytes);
         let blocks = self.check("to size a launch", blocks)?;
         Ok(blocks.max(1) as usize * self.card().multiprocessors)
     }
 
-    fn function(&self, name: &'static str) -> Result<&'static Function<'static>> {
+    fn function(
+        &self,
+        ptx: &'static str,
+        name: &'static str,
+    ) -> Result<&'static Function<'static>> {
         self.enter()?;
         let mut loaded = lock(&self.processor.kernels.0);
-        if let Some(function) = loaded.get(name) {
+        let key = (ptx.as_ptr().addr(), ptx.len(), name);
+        if let Some(function) = loaded.get(&key) {
             return Ok(function);
         }
         let action = format!("to load the kernel `{name}`");
-        let Some(source) = ptx::only_entry(ptx::BUILT_IN, name) else {
+        let Some(source) = ptx::only_entry(ptx, name) else {
             return Err(Error::Gpu { action, cause: "the PTX has no such entry".into() });
         };
         let module = Box::leak(Box::new(Module::from_ptx(source, &[]).map_err(failed(&action))?));
@@ -100,7 +121,7 @@ impl Gpu {
         // SAFETY: the function is loaded in the current context.
         raw(unsafe { sys::cuFuncSetAttribute(function.to_raw(), limit, most) })
             .map_err(failed(&action))?;
-        loaded.insert(name, function);
+        loaded.insert(key, function);
         Ok(function)
     }
 }

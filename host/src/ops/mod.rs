@@ -1,4 +1,5 @@
 //! The operations. Each takes grids and options and returns grids; none prints or opens a file.
 pub(crate) mod add;
+pub(crate) mod custom;
 pub(crate) mod distance;
 mod ground;

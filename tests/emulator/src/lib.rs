@@ -18,6 +18,9 @@ mod launch;
 mod memory;
 mod scheduler;
 
+// Linked for the entries that it exports.
+use workshop_kernels as _;
+
 /// A `CUresult`.
 type Status = u32;
 const SUCCESS: Status = 0;

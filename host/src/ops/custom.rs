@@ -1,0 +1,133 @@
+//! Neighbourhood kernels that the caller has written and compiled.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use kernels_gpu::Kernel;
+use kernels_gpu::neighbourhood::{NeighbourhoodKernel, Params, Tile};
+use rayon::prelude::*;
+
+use crate::buffer::Buffer;
+use crate::cpu::vectorized;
+use crate::gpu::{Gpu, Launch};
+use crate::{Error, Geometry, Grid, Result};
+
+/// The most rows of blocks in a launch.
+const MOST_TILE_ROWS: usize = (1 << 16) - 1;
+
+/// A kernel of your own, made by [`kernels_gpu::neighbourhood_kernel!`], and its PTX.
+///
+/// The checkout's `workshop` folder shows how a build script compiles the PTX.
+///
+/// ```
+/// use kernels_gpu::neighbourhood::Neighbourhood;
+/// use rasterkern::{CustomKernel, Device, Geometry, Grid, Size};
+///
+/// kernels_gpu::neighbourhood_kernel!(rise => cell);
+/// fn cell(around: &Neighbourhood<3>) -> f32 {
+///     (around.at(1, 0) - around.centre()) / around.cell_width()
+/// }
+///
+/// // SAFETY: this PTX has no entry, so only the CPU can run the kernel.
+/// let rise = unsafe { CustomKernel::new::<Kernel>("") };
+/// let heights = Grid::from_slice(&Device::cpu(), Size::new(3, 1), &[0.0, 5.0, 25.0])?;
+/// assert_eq!(rise.apply(&heights, Geometry::planar(10.0, 10.0))?.to_vec()?, [0.5, 2.0, 0.0]);
+/// # Ok::<(), rasterkern::Error>(())
+/// ```
+#[derive(Clone, Copy)]
+pub struct CustomKernel {
+    ptx: &'static str,
+    entry: Kernel<Params>,
+    tile: Tile,
+    reach: usize,
+    row: unsafe fn(Params, usize),
+}
+
+impl CustomKernel {
+    /// Joins a kernel to its code for the GPU.
+    ///
+    /// # Safety
+    /// If `ptx` has an entry of the kernel's name, that entry was compiled from `K`.
+    pub const unsafe fn new<K: NeighbourhoodKernel>(ptx: &'static str) -> Self {
+        Self { ptx, entry: K::ENTRY, tile: K::TILE, reach: K::REACH, row: vectorized_row::<K> }
+    }
+
+    /// The name of its entry.
+    pub const fn name(&self) -> &'static str {
+        self.entry.name()
+    }
+
+    /// How many cells it sees to each side.
+    pub const fn reach(&self) -> usize {
+        self.reach
+    }
+
+    /// Computes every cell on the grid's device. A missing cell stays missing.
+    ///
+    /// A panic in the kernel becomes an error that names it. On a GPU that error comes when the result
+    /// is read, and the GPU cannot be used again by this process.
+    pub fn apply(&self, grid: &Grid<f32>, geometry: Geometry) -> Result<Grid<f32>> {
+        let (device, size) = (grid.device(), grid.size());
+        let middle = size.width as f64 / 2.0;
+        let sides = |row| geometry.cell_size(middle, row as f64 + 0.5).as_vec2().to_array();
+        let cell_sizes = Buffer::from_vec(device, (0..size.height).flat_map(sides).collect())?;
+        let mut result = Grid::for_output(device, size)?;
+        let params = Params {
+            input: grid.buffer().span(),
+            output: result.buffer_mut().span_mut(),
+            cell_sizes: cell_sizes.span(),
+            size,
+            first_row: 0,
+        };
+        // SAFETY: the buffers are on this device and of this size, and the result is not shared yet.
+        unsafe {
+            match device.as_gpu() {
+                Some(gpu) => self.on_gpu(gpu, params)?,
+                None => self.on_cpu(params)?,
+            }
+        }
+        Ok(result)
+    }
+
+    /// # Safety
+    /// `params` is valid on this queue.
+    unsafe fn on_gpu(&self, gpu: &Gpu, params: Params) -> Result<()> {
+        let (Tile { size: tile, threads, shared_bytes }, size) = (self.tile, params.size);
+        if tile.cells() == 0 {
+            return Err(Error::argument("kernel's tile", tile, "it needs at least one cell"));
+        }
+        for first_row in (0..size.height).step_by(tile.height.saturating_mul(MOST_TILE_ROWS)) {
+            let blocks_x = size.width.div_ceil(tile.width);
+            let blocks_y = (size.height - first_row).div_ceil(tile.height).min(MOST_TILE_ROWS);
+            let launch = Launch { blocks_x, blocks_y, threads, shared_bytes };
+            let params = Params { first_row, ..params };
+            // SAFETY: the entry is the kernel's, by `new`, and each of its tiles gets one block.
+            unsafe { gpu.launch_from(self.ptx, self.entry, launch, &params)? };
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// `params` is valid on the CPU.
+    unsafe fn on_cpu(&self, params: Params) -> Result<()> {
+        let rows = (0..params.size.height).into_par_iter();
+        // SAFETY: each row is computed once.
+        let compute = || rows.for_each(|row| unsafe { (self.row)(params, row) });
+        catch_unwind(AssertUnwindSafe(compute)).map_err(|panic| {
+            let formatted = panic.downcast_ref::<String>().map(String::as_str);
+            let message = formatted.or(panic.downcast_ref().copied()).unwrap_or("no message");
+            Error::data(
+                format!("run the kernel `{}`", self.name()),
+                format!("it panicked: {message}"),
+            )
+        })
+    }
+}
+
+vectorized! {
+    /// # Safety
+    /// As [`NeighbourhoodKernel::row`].
+    unsafe fn vectorized_row<K: NeighbourhoodKernel>(params: Params, row: usize) {
+        // SAFETY: the contract is the same.
+        unsafe { K::row(params, row) }
+    }
+}

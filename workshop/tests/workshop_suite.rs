@@ -1,0 +1,192 @@
+//! The neighbourhood framework, through the workshop's kernels, on both devices.
+
+#[path = "../../tests/support/suite.rs"]
+#[allow(dead_code, reason = "the main suite has more kinds of test")]
+mod suite;
+
+use std::path::Path;
+use std::process::{Command, ExitCode, Output};
+
+use rasterkern::{
+    Device, GeoTransform, Geometry, Grid, Point, Raster, Size, Surface, WriteOptions,
+};
+use suite::{Need, Outcome, Suite};
+use workshop::{KERNELS, compare, kernel};
+
+const SIZES: [Size; 6] = [
+    Size::new(1, 1),
+    Size::new(1, 301),
+    Size::new(301, 1),
+    Size::new(4, 4),
+    Size::new(17, 17),
+    Size::new(260, 67),
+];
+const WIDTH: f64 = 10.0;
+const HEIGHT: f64 = 30.0;
+const PLANE: Geometry = Geometry::planar(WIDTH, HEIGHT);
+
+fn main() -> ExitCode {
+    let mut suite = Suite::default();
+    suite.on_gpu(every_kernel_equals_its_cpu_twin);
+    suite.needing(&[Need::RealGpu], |suite| suite.on_gpu(a_tall_grid_takes_several_launches));
+    suite.on_each_device(the_examples_match_naive_references);
+    suite.on_each_device(cells_in_degrees_are_measured_in_metres);
+    suite.once(strips_join_without_seams);
+    suite.once(a_difference_is_located);
+    suite.on_each_device(a_panic_is_an_error_that_names_the_kernel);
+    suite.once(the_runner_writes_a_raster_and_a_preview_but_never_over_its_input);
+    suite.run()
+}
+
+/// Positive heights, of which about one in a hundred is missing.
+fn terrain(device: &Device, size: Size) -> rasterkern::Result<Grid<f32>> {
+    let mut random = fastrand::Rng::with_seed(size.cells() as u64);
+    let height = |_| if random.u8(..100) == 0 { f32::NAN } else { 100.0 + 80.0 * random.f32() };
+    Grid::from_vec(device, size, (0..size.cells()).map(height).collect())
+}
+
+fn twins_agree(gpu: &Device, size: Size) -> Outcome {
+    for kernel in KERNELS {
+        let result = |device| kernel.apply(&terrain(device, size)?, PLANE);
+        compare(&result(gpu)?, &result(&Device::cpu())?)
+            .map_err(|error| format!("{}, {size}: {error}", kernel.name()))?;
+    }
+    Ok(())
+}
+
+fn every_kernel_equals_its_cpu_twin(gpu: &Device) -> Outcome {
+    SIZES.into_iter().try_for_each(|size| twins_agree(gpu, size))
+}
+
+fn a_tall_grid_takes_several_launches(gpu: &Device) -> Outcome {
+    twins_agree(gpu, Size::new(3, 2_200_001))
+}
+
+fn the_examples_match_naive_references(device: &Device) -> Outcome {
+    type Reference = fn(&dyn Fn(isize, isize) -> f64) -> f64;
+    let references: [(&str, Reference); 4] = [
+        ("eastward", |z| (z(1, 0) - z(-1, 0)) / (2.0 * WIDTH)),
+        ("horn", |z| {
+            let column = |x| z(x, -1) + 2.0 * z(x, 0) + z(x, 1);
+            let row = |y| z(-1, y) + 2.0 * z(0, y) + z(1, y);
+            let east = (column(1) - column(-1)) / (8.0 * WIDTH);
+            east.hypot((row(1) - row(-1)) / (8.0 * HEIGHT)).atan().to_degrees()
+        }),
+        ("logarithm", |z| z(0, 0).ln()),
+        ("relief", |z| {
+            let cells = || (0..25).map(|index| z(index % 5 - 2, index / 5 - 2));
+            cells().fold(f64::MIN, f64::max) - cells().fold(f64::MAX, f64::min)
+        }),
+    ];
+    for (name, reference) in references {
+        for size in SIZES {
+            let grid = terrain(device, size)?;
+            let (cells, results) = (grid.to_vec()?, kernel(name)?.apply(&grid, PLANE)?.to_vec()?);
+            for (index, (&centre, &result)) in cells.iter().zip(&results).enumerate() {
+                let neighbour = |right, down| {
+                    let x = (index % size.width)
+                        .checked_add_signed(right)
+                        .filter(|&x| x < size.width)?;
+                    let y = (index / size.width).checked_add_signed(down)?;
+                    cells.get(y * size.width + x).copied().filter(|cell| !cell.is_nan())
+                };
+                let expected = reference(&|x, y| neighbour(x, y).unwrap_or(centre).into());
+                let is_right = match centre.is_nan() {
+                    true => result.is_nan(),
+                    false => (f64::from(result) - expected).abs() < 1e-4,
+                };
+                assert!(is_right, "{name}, {size}: cell {index} is {result}, not {expected}");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn cells_in_degrees_are_measured_in_metres(device: &Device) -> Outcome {
+    let transform = GeoTransform::north_up(Point::new(0.0, 61.5), 1.0, 1.0);
+    let (size, geometry) = (Size::new(3, 63), Geometry { transform, surface: Surface::WGS84 });
+    let ramp = |height: fn(usize) -> usize| {
+        Grid::from_vec(device, size, (0..size.cells()).map(|index| height(index) as f32).collect())
+    };
+    let east = kernel("eastward")?.apply(&ramp(|index| index % 3)?, geometry)?.to_vec()?;
+    let south = kernel("horn")?.apply(&ramp(|index| index / 3)?, geometry)?.to_vec()?;
+    // The lengths of a degree of longitude and of latitude on WGS 84, at 60° N and on the equator.
+    for (row, width, height) in [(1, 55_800.0, 111_412.0), (61, 111_319.0, 110_574.0)] {
+        assert!((1.0 / east[row * 3 + 1] - width).abs() < 1.0, "row {row}");
+        assert!((1.0 / south[row * 3 + 1].to_radians() - height).abs() < 1.0, "row {row}");
+    }
+    Ok(())
+}
+
+fn strips_join_without_seams() -> Outcome {
+    let (folder, cpu, relief) = (tempfile::tempdir()?, Device::cpu(), kernel("relief")?);
+    let [input, output] = ["in.tif", "out.tif"].map(|name| folder.path().join(name));
+    let grid = terrain(&cpu, Size::new(9, 1025))?;
+    rasterkern::write_raster(&input, &grid, &WriteOptions::default())?;
+
+    let (raster, mut tops) = (Raster::open(&input)?, Vec::new());
+    raster.map_strips(1, 512, 2, &output, &WriteOptions::like(&raster), |strip, geometry| {
+        tops.push(geometry.transform.origin.y);
+        relief.apply(&strip, geometry)
+    })?;
+    assert_eq!(tops, [0.0, 510.0, 1022.0]);
+    Ok(compare(&Raster::open(&output)?.read(&cpu, 1)?, &relief.apply(&grid, raster.geometry())?)?)
+}
+
+fn a_difference_is_located() -> Outcome {
+    let grid =
+        |last| Grid::from_slice(&Device::cpu(), Size::new(2, 2), &[f32::NAN, 1.0, 2.0, last]);
+    compare(&grid(0.0)?, &grid(0.0)?)?;
+    for wrong in [-0.0, f32::NAN] {
+        let error = compare(&grid(wrong)?, &grid(0.0)?).expect_err("they differ").to_string();
+        assert!(error.contains("column 1 of row 1"), "{error}");
+    }
+    Ok(())
+}
+
+/// Runs the runner in `folder`, on `in.tif`, which it fills with `value`.
+fn runner(folder: &Path, value: f32, line: &str) -> Result<Command, rasterkern::Error> {
+    let grid = Grid::filled(&Device::cpu(), Size::new(40, 30), value)?;
+    rasterkern::write_raster(folder.join("in.tif"), &grid, &WriteOptions::default().overwrite())?;
+    let built = env!("CARGO_BIN_EXE_workshop").into();
+    let mut command = Command::new(std::env::var_os("RASTERKERN_WORKSHOP").unwrap_or(built));
+    command.current_dir(folder).args(line.split(' '));
+    Ok(command)
+}
+
+#[track_caller]
+fn assert_fails(output: Output, words: &[&str]) {
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{said}");
+    assert!(words.iter().all(|word| said.contains(word)), "{said}");
+}
+
+/// In another process, since a GPU is of no more use after it.
+fn a_panic_is_an_error_that_names_the_kernel(device: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let mut command = runner(folder.path(), -2.0, "logarithm in.tif -o out.tif")?;
+    if !device.is_gpu() {
+        command.env("CUDA_VISIBLE_DEVICES", "");
+    }
+    let verdict = match device.is_gpu() {
+        true => "error: The GPU failed in the kernel `logarithm`, which may have panicked",
+        false => "the kernel `logarithm`",
+    };
+    assert_fails(command.output()?, &[verdict, "logarithm.rs:", "-2 has no logarithm"]);
+    assert_eq!(folder.path().read_dir()?.count(), 1, "something was left behind");
+    Ok(())
+}
+
+fn the_runner_writes_a_raster_and_a_preview_but_never_over_its_input() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let output =
+        runner(folder.path(), 1.0, "logarithm in.tif -o out.tif --repeat-to 50")?.output()?;
+    assert!(String::from_utf8(output.stdout)?.contains("cpu: 50 × 50 in"), "{:?}", output.stderr);
+    let result = Raster::open(folder.path().join("out.tif"))?.read(&Device::cpu(), 1)?;
+    assert_eq!(result.to_vec()?, [0.0; 1200]);
+    assert_eq!(Raster::open(folder.path().join("out.preview.png"))?.size(), result.size());
+
+    assert_fails(runner(folder.path(), 1.0, "horn in.tif -o ./in.tif")?.output()?, &["the input"]);
+    assert_fails(runner(folder.path(), 1.0, "absent in.tif -o out.tif")?.output()?, &["horn"]);
+    Ok(())
+}
