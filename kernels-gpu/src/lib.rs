@@ -31,6 +31,7 @@ pub mod constant;
 pub mod distance;
 #[doc(hidden)]
 pub mod geodesy;
+pub mod fill;
 #[doc(hidden)]
 pub mod stored;
 

@@ -3,3 +3,4 @@ pub(crate) mod add;
 pub(crate) mod custom;
 pub(crate) mod distance;
 mod ground;
+pub(crate) mod fill;

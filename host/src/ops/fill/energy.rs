@@ -1,0 +1,85 @@
+//! What a fill minimises, in terms of the cells' sizes on the ground.
+
+use glam::DVec2;
+use kernels_gpu::fill::discretize::Weights;
+use kernels_gpu::fill::sweep::Shape;
+
+use super::runs::Runs;
+use super::tuning::{NARROWEST, TENSION_CELLS};
+use super::{FillMethod, FillOptions};
+use crate::{Error, Geometry, Result, Size, Surface};
+
+/// The energy of a surface over one raster. Lengths are in sides of a square as large as its middle cell.
+#[derive(Clone, Copy)]
+pub(super) struct Energy {
+    method: FillMethod,
+    geometry: Geometry,
+    middle_column: f64,
+    unit: f64,
+}
+
+impl Energy {
+    pub fn new(size: Size, options: &FillOptions) -> Result<Self> {
+        let FillOptions { method, geometry, .. } = *options;
+        let mut energy =
+            Self { method, geometry, middle_column: size.width as f64 / 2.0, unit: 1.0 };
+        let cell = energy.cell(size.height as f64 / 2.0);
+        energy.unit = (cell.x * cell.y).sqrt();
+        if !energy.unit.is_normal() {
+            let cause = "the geotransform gives cells no width or no height; correct it";
+            return Err(Error::data("fill the voids", cause));
+        }
+        Ok(energy)
+    }
+
+    /// The shape of the finest level's stencils.
+    pub fn shape(self) -> Shape {
+        match self.method {
+            FillMethod::Smooth => Shape::Diamond,
+            FillMethod::Laplace => Shape::Cross,
+        }
+    }
+
+    pub fn weights(self, row: i32) -> Weights {
+        let (bend, stretch) = match self.method {
+            FillMethod::Smooth => (1.0, TENSION_CELLS.powi(-2)),
+            FillMethod::Laplace => (0.0, 1.0),
+        };
+        let (on, below) = (self.cell(f64::from(row) + 0.5), self.cell(f64::from(row) + 1.0));
+        Weights {
+            bend_x: bend * on.y / on.x.powi(3),
+            bend_y: bend * on.x / on.y.powi(3),
+            twist: bend * 2.0 / (below.x * below.y),
+            stretch_x: stretch * on.y / on.x,
+            stretch_y: stretch * below.x / below.y,
+        }
+    }
+
+    /// The geometric mean of these cells' width over their height.
+    pub fn aspect(self, cells: &Runs) -> f64 {
+        let row_sum = |runs: &[super::runs::Run]| {
+            let cell = self.cell(f64::from(runs[0].row) + 0.5);
+            (cell.x / cell.y).ln() * runs.iter().map(|run| run.cells()).sum::<usize>() as f64
+        };
+        let sum: f64 = cells.chunk_by(|a, b| a.row == b.row).map(row_sum).sum();
+        (sum / cells.cells() as f64).exp()
+    }
+
+    /// The width and height of a cell whose centre is this many rows from the raster's top edge.
+    fn cell(self, row: f64) -> DVec2 {
+        let affine = self.geometry.transform.affine();
+        let scale = match self.geometry.surface {
+            Surface::Plane { .. } => DVec2::ONE,
+            Surface::Ellipsoid { flattening, degrees_per_unit, .. } => {
+                let latitude = affine.transform_point2(DVec2::new(self.middle_column, row)).y;
+                let (sine, cosine) = (latitude * degrees_per_unit).to_radians().sin_cos();
+                let eccentricity_squared = flattening * (2.0 - flattening);
+                let ratio = 1.0 - eccentricity_squared * sine * sine;
+                let north = (1.0 - eccentricity_squared) / ratio;
+                DVec2::new(cosine.abs().max(NARROWEST), north) / ratio.sqrt()
+            }
+        };
+        let length = |step: DVec2| (step * scale).length() / self.unit;
+        DVec2::new(length(affine.x_axis), length(affine.y_axis))
+    }
+}

@@ -1,0 +1,41 @@
+//! Runs a pass on either device.
+
+use std::ops::Range;
+
+use kernels_gpu::fill::{BLOCK, LANES, Pass};
+use rayon::prelude::*;
+
+use super::tuning::TASK_ITEMS;
+use crate::cpu::vectorized;
+use crate::gpu::Launch;
+use crate::{Device, Result};
+
+/// Runs or queues every item of `pass`.
+///
+/// # Safety
+/// The parameters meet the contract of [`Pass::run`], and their spans are of buffers on `device`.
+pub(super) unsafe fn run<P: Pass>(device: &Device, pass: P) -> Result<()> {
+    let items = pass.items();
+    if let Some(gpu) = device.as_gpu() {
+        let launch = Launch::covering(items * P::THREADS, BLOCK);
+        // SAFETY: by this function's contract.
+        return unsafe { gpu.launch(P::KERNEL, launch, &pass) };
+    }
+    (0..items.div_ceil(TASK_ITEMS)).into_par_iter().for_each(|task| {
+        let first = task * TASK_ITEMS;
+        // SAFETY: by this function's contract, and each task has other items.
+        unsafe { run_items(pass, first..items.min(first + TASK_ITEMS)) }
+    });
+    Ok(())
+}
+
+vectorized! {
+    /// # Safety
+    /// As [`Pass::run`], for all lanes of each item.
+    unsafe fn run_items<P: Pass>(pass: P, items: Range<usize>) {
+        for item in items {
+            // SAFETY: the contract is the same.
+            unsafe { pass.run::<LANES>(item, 0) }
+        }
+    }
+}

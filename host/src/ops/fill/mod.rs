@@ -1,0 +1,136 @@
+//! Filling voids.
+//!
+//! The host finds the voids as [`runs`], and plans a [`problem`] from their outlines. The device holds
+//! only the voids' cells, on each [`level`] of a [`multigrid`] hierarchy that preconditions the [`solver`].
+
+mod energy;
+mod launch;
+mod layout;
+mod level;
+mod multigrid;
+mod passes;
+mod problem;
+mod raster;
+mod runs;
+mod solver;
+mod tuning;
+mod voids;
+
+use self::energy::Energy;
+use self::problem::Problem;
+use crate::{Error, Geometry, Grid, Result, Size};
+
+/// The most columns or rows: positions are `i32`, and coarse levels reach a little beyond the raster.
+const LONGEST_SIDE: usize = i32::MAX as usize - 1024;
+
+/// The surface that [`fill`] lays over a void.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FillMethod {
+    /// Minimum curvature under tension: slopes carry on into the void, and level off over some six cells.
+    #[default]
+    Smooth,
+    /// The steady state of diffusion with every valid cell held. It stays within the range of the rim.
+    Laplace,
+}
+
+/// How [`fill`] works.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct FillOptions {
+    /// The surface to lay. By default, [`FillMethod::Smooth`].
+    pub method: FillMethod,
+    /// How far a cell may be from the exact surface, in the grid's units. By default, 0.01.
+    pub tolerance: f64,
+    /// Leave the voids that touch the border.
+    pub enclosed_only: bool,
+    /// Where the cells are, which gives their proportions. By default, squares of one metre.
+    pub geometry: Geometry,
+}
+
+impl Default for FillOptions {
+    fn default() -> Self {
+        Self {
+            method: FillMethod::default(),
+            tolerance: 0.01,
+            enclosed_only: false,
+            geometry: Geometry::planar(1.0, 1.0),
+        }
+    }
+}
+
+impl FillOptions {
+    fn check(&self, size: Size) -> Result<()> {
+        if !(self.tolerance > 0.0 && self.tolerance.is_finite()) {
+            return Err(Error::argument("tolerance", self.tolerance, "give a number above 0"));
+        }
+        if size.width.max(size.height) > LONGEST_SIDE {
+            let remedy = format!("a fill takes at most {LONGEST_SIDE} cells a side");
+            return Err(Error::argument("size", size, remedy));
+        }
+        Ok(())
+    }
+}
+
+/// What [`fill`] did.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct FillReport {
+    /// The voids that were solved. A void is missing cells that are joined side to side.
+    pub voids: usize,
+    /// The cells that got a value.
+    pub cells: usize,
+    /// The solver's iterations.
+    pub iterations: usize,
+    /// The final residual: the most that one more relaxation would move a cell, in the grid's units.
+    pub residual: f64,
+    /// The solver's estimate of how far any cell is from the exact surface. At most the tolerance.
+    pub error: f64,
+}
+
+/// Gives values to the missing cells of a grid, such as the voids in an elevation model.
+///
+/// Valid cells keep their bits. Time and memory grow with the missing cells: about 80 bytes for each
+/// in a wide void. The result is the same on every run and every device.
+///
+/// Fails if no cell is valid, if one next to a void is infinite, or if the solver cannot reach the
+/// tolerance.
+///
+/// ```
+/// use rasterkern::{Device, FillOptions, Grid, Size};
+///
+/// let slope = [10.0, 20.0, f32::NAN, f32::NAN, 50.0, 60.0];
+/// let grid = Grid::from_slice(&Device::cpu(), Size::new(6, 1), &slope)?;
+/// let (filled, report) = rasterkern::fill(&grid, &FillOptions::default())?;
+/// assert!((filled.to_vec()?[2] - 30.0).abs() < 0.01);
+/// assert_eq!((report.voids, report.cells), (1, 2));
+/// # Ok::<(), rasterkern::Error>(())
+/// ```
+pub fn fill(grid: &Grid<f32>, options: &FillOptions) -> Result<(Grid<f32>, FillReport)> {
+    let size = grid.size();
+    options.check(size)?;
+    let energy = Energy::new(size, options)?;
+    let missing = raster::missing(grid)?;
+    if missing.cells() == size.cells() {
+        return Err(no_data());
+    }
+    let enclosed = options.enclosed_only.then(|| voids::enclosed(&missing, size));
+    let unknown = enclosed.as_ref().unwrap_or(&missing);
+    if unknown.is_empty() {
+        return Ok((grid.try_clone()?, FillReport::default()));
+    }
+
+    let problem = Problem::new(unknown, &missing, size, energy);
+    if !problem.is_addressable() {
+        return Err(problem.too_large("memory", 0));
+    }
+    let rim_values = raster::gather(grid, problem.rim())?;
+    let (values, report) = problem.solve(grid.device(), rim_values, unknown, options.tolerance)?;
+    let mut filled = grid.try_clone()?;
+    raster::scatter(&mut filled, unknown, &values)?;
+    Ok((filled, report))
+}
+
+fn no_data() -> Error {
+    Error::data("fill the voids", "every cell is missing; check the band and its nodata value")
+}

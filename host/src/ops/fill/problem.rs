@@ -1,0 +1,144 @@
+//! Some voids with their rims: planned on the host, and solved on a device.
+
+use kernels_gpu::fill::LANES;
+use kernels_gpu::fill::discretize::Bounds;
+use kernels_gpu::fill::level::REACH;
+use kernels_gpu::fill::sweep::Shape;
+
+use super::FillReport;
+use super::energy::Energy;
+use super::layout::Layout;
+use super::level::Level;
+use super::multigrid::Work;
+use super::runs::{Run, Runs};
+use super::solver::{Convergence, Solver};
+use super::voids::Parts;
+use crate::buffer::Buffer;
+use crate::{Device, Error, Result, Size};
+
+/// Voids to solve together. Nothing here depends on the raster's other cells, or on its size.
+pub(crate) struct Problem {
+    energy: Energy,
+    /// The valid cells within reach of an unknown.
+    rim: Runs,
+    /// The cells within reach that are beyond the border, or in a void that is not to be filled.
+    outside: Runs,
+    layouts: Vec<Layout>,
+}
+
+impl Problem {
+    /// `unknown` is one or more whole voids out of `missing`, in a raster that has a valid cell.
+    pub(super) fn new(unknown: &Runs, missing: &Runs, size: Size, energy: Energy) -> Self {
+        let around = unknown.grown(REACH as i32, REACH as i32).without(unknown);
+        let in_raster = |run: Run| {
+            let width = if (0..size.height as i32).contains(&run.row) { size.width } else { 0 };
+            run.within(Run { start: 0, end: width as i32, ..run })
+        };
+        let rim = around.map(in_raster).without(missing);
+        let outside = around.without(&rim);
+        let layouts = Layout::hierarchy(unknown, &rim, &outside, energy.aspect(unknown));
+        Self { energy, rim, outside, layouts }
+    }
+
+    pub fn unknown(&self) -> &Runs {
+        &self.layouts[0].unknown
+    }
+
+    /// The cells whose values [`solve`](Self::solve) needs.
+    pub fn rim(&self) -> &Runs {
+        &self.rim
+    }
+
+    /// The most memory that solving takes.
+    pub fn bytes(&self) -> u64 {
+        let levels = self.layouts[1..].iter().map(|layout| layout.bytes(Work::VECTORS));
+        let finest = self.layouts[0].bytes(Work::VECTORS + Solver::VECTORS);
+        let rim = self.rim.bytes() + self.rim.cells() * size_of::<f64>();
+        (finest + levels.sum::<usize>() + rim + self.outside.bytes()) as u64
+    }
+
+    /// Whether the kernels' 32-bit offsets reach all of it.
+    pub fn is_addressable(&self) -> bool {
+        let vectors = self.layouts.iter().map(|layout| layout.segments() * LANES);
+        vectors
+            .chain([self.rim.cells(), self.outside.cells()])
+            .all(|len| u32::try_from(len).is_ok())
+    }
+
+    /// The values of the `wanted` unknowns, in reading order, given those of the rim.
+    pub(super) fn solve(
+        &self,
+        device: &Device,
+        rim_values: Vec<f64>,
+        wanted: &Runs,
+        tolerance: f64,
+    ) -> Result<(Buffer<f64>, FillReport)> {
+        self.check_finite(&rim_values)?;
+        let voids = Parts::voids(self.unknown());
+        let bounds = self.bounds(&voids, &rim_values);
+        // A membrane never leaves its rim's range, so clamping to it only takes error away.
+        let mut clamps = Vec::new();
+        if self.energy.shape() == Shape::Cross {
+            wanted.pairs(self.unknown(), 0, 0, |_, run| clamps.push(bounds[run]));
+        }
+
+        let levels = Level::hierarchy(device, &self.layouts, &self.outside, self.energy)?;
+        let [right_side, guess] = levels[0].load(&self.rim, rim_values, bounds)?;
+        let (solution, convergence) = Solver::new(&levels, right_side, guess)?.solve(tolerance)?;
+        let values = levels[0].unload(&solution, wanted, clamps)?;
+        let Convergence { iterations, residual, error } = convergence;
+        let (voids, cells) = (voids.count, values.len());
+        Ok((values, FillReport { voids, cells, iterations, residual, error }))
+    }
+
+    fn check_finite(&self, rim_values: &[f64]) -> Result<()> {
+        let Some(number) = rim_values.iter().position(|value| !value.is_finite()) else {
+            return Ok(());
+        };
+        let mut cells = self.rim.iter().flat_map(|run| (run.start..run.end).map(|x| (x, run.row)));
+        let (column, row) = cells.nth(number).expect("each value has a cell");
+        let cause = format!(
+            "the cell in column {column}, row {row}, next to a void, is {}; make such cells missing",
+            rim_values[number]
+        );
+        Err(Error::data("fill the voids", cause))
+    }
+
+    /// For each run of unknowns, the range of the cells that share a side with its void.
+    fn bounds(&self, voids: &Parts, rim_values: &[f64]) -> Vec<Bounds> {
+        let unknown = self.unknown();
+        let numbers: Vec<usize> = self.rim.numbers().collect();
+        let mut bounds = vec![[f64::INFINITY, f64::NEG_INFINITY]; voids.count];
+        for (down, slack) in [(-1, 0), (0, 1), (1, 0)] {
+            unknown.pairs(&self.rim, down, slack, |own, theirs| {
+                let (run, rim) = (unknown[own], self.rim[theirs]);
+                let beside =
+                    rim.within(Run { start: run.start - slack, end: run.end + slack, ..run });
+                let first = numbers[theirs] + (beside.start - rim.start) as usize;
+                let [least, greatest] = &mut bounds[voids.of_run[own] as usize];
+                for &value in &rim_values[first..][..beside.cells()] {
+                    (*least, *greatest) = (least.min(value), greatest.max(value));
+                }
+            });
+        }
+        voids.of_run.iter().map(|&void| bounds[void as usize]).collect()
+    }
+
+    /// The error for a problem that needs more than is `available`.
+    pub(super) fn too_large(&self, resource: &'static str, available: u64) -> Error {
+        let unknown = self.unknown();
+        let (columns, rows) = (unknown.columns(), unknown.rows());
+        let (last_column, last_row) = (columns.end - 1, rows.end - 1);
+        let job = format!(
+            "Filling the {} void cells in columns {} to {last_column}, rows {} to {last_row}",
+            unknown.cells(),
+            columns.start,
+            rows.start,
+        );
+        if !self.is_addressable() {
+            let cause = format!("{}: the solver holds at most 2³² cells", job.to_lowercase());
+            return Error::data("fill the voids", cause);
+        }
+        Error::TooLarge { job, resource, needed: self.bytes(), available }
+    }
+}

@@ -1,0 +1,68 @@
+//! The safe launchers of the passes over the grid itself.
+
+use kernels_gpu::fill::raster::{Find, Gather, Scatter, WORD};
+
+use super::launch::run;
+use super::runs::{Run, Runs};
+use crate::buffer::Buffer;
+use crate::{Grid, Result, Size};
+
+/// The cells that are NaN. Both sides of the grid must fit an `i32`.
+pub(super) fn missing(grid: &Grid<f32>) -> Result<Runs> {
+    let mut flags = Buffer::for_output(grid.device(), grid.size().cells().div_ceil(WORD))?;
+    let pass = Find { cells: grid.buffer().span(), flags: flags.span_mut() };
+    // SAFETY: a buffer's start is aligned, and there is a bit for each cell.
+    unsafe { run(grid.device(), pass) }?;
+
+    let (width, mut runs) = (grid.size().width, Runs::default());
+    let mut add = |mut start: usize, end: usize| {
+        while start < end {
+            let (row, column) = (start / width, start % width);
+            let cells = (end - start).min(width - column);
+            runs.push(Run { row: row as i32, start: column as i32, end: (column + cells) as i32 });
+            start += cells;
+        }
+    };
+    let mut opened = None;
+    for (index, word) in flags.into_vec()?.into_iter().enumerate() {
+        let mut changes = word ^ (word << 1 | u32::from(opened.is_some()));
+        while changes != 0 {
+            let cell = index * WORD + changes.trailing_zeros() as usize;
+            match opened.take() {
+                Some(start) => add(start, cell),
+                None => opened = Some(cell),
+            }
+            changes &= changes - 1;
+        }
+    }
+    opened.inspect(|&start| add(start, grid.size().cells()));
+    Ok(runs)
+}
+
+fn assert_inside(cells: &Runs, size: Size) {
+    let fits = |range: std::ops::Range<i32>, len| range.start >= 0 && range.end as usize <= len;
+    assert!(fits(cells.columns(), size.width) && fits(cells.rows(), size.height));
+}
+
+/// The values of some cells, in reading order.
+pub(super) fn gather(grid: &Grid<f32>, cells: &Runs) -> Result<Vec<f64>> {
+    assert_inside(cells, grid.size());
+    let mut values = Buffer::for_output(grid.device(), cells.cells())?;
+    let set = cells.upload(grid.device())?;
+    let (cells, width) = (grid.buffer().span(), grid.size().width);
+    let pass = Gather { set: set.set(), cells, width, values: values.span_mut() };
+    // SAFETY: the set is in the grid, and there is a value for each of its cells.
+    unsafe { run(grid.device(), pass) }?;
+    values.into_vec()
+}
+
+/// Sets some cells to values in reading order.
+pub(super) fn scatter(grid: &mut Grid<f32>, cells: &Runs, values: &Buffer<f64>) -> Result<()> {
+    assert_inside(cells, grid.size());
+    assert!(values.len() == cells.cells() && values.device() == grid.device());
+    let set = cells.upload(grid.device())?;
+    let (width, cells) = (grid.size().width, grid.buffer_mut().span_mut());
+    let pass = Scatter { set: set.set(), values: values.span(), cells, width };
+    // SAFETY: the set is in the grid, which is borrowed exclusively, and each cell has a value.
+    unsafe { run(grid.device(), pass) }
+}

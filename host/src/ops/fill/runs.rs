@@ -1,0 +1,278 @@
+//! Sets of cells as runs along rows. Every operation takes time in proportion to the runs, so the host
+//! plans a void by its outline, never by its area.
+
+use std::ops::Range;
+
+use kernels_gpu::fill::runs::{NumberedRun, RunSet};
+
+use crate::buffer::Buffer;
+use crate::{Device, Result};
+
+/// The cells of `row` from `start` up to, but without, `end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Run {
+    pub row: i32,
+    pub start: i32,
+    pub end: i32,
+}
+
+impl Run {
+    pub fn cells(self) -> usize {
+        self.start.abs_diff(self.end) as usize
+    }
+
+    /// The cells that both have, if they were in one row.
+    pub fn within(self, other: Self) -> Self {
+        Self { start: self.start.max(other.start), end: self.end.min(other.end), ..self }
+    }
+}
+
+/// Runs in reading order, of which none is empty and no two touch in a row.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Runs(Vec<Run>);
+
+/// Adds runs that come in reading order, after those that are there. They may overlap or be empty.
+impl Extend<Run> for Runs {
+    fn extend<I: IntoIterator<Item = Run>>(&mut self, runs: I) {
+        runs.into_iter().for_each(|run| self.push(run));
+    }
+}
+
+impl FromIterator<Run> for Runs {
+    fn from_iter<I: IntoIterator<Item = Run>>(runs: I) -> Self {
+        let mut set = Self::default();
+        set.extend(runs);
+        set
+    }
+}
+
+impl std::ops::Deref for Runs {
+    type Target = [Run];
+
+    fn deref(&self) -> &[Run] {
+        &self.0
+    }
+}
+
+impl Runs {
+    /// Adds a run that starts no earlier than the last.
+    pub fn push(&mut self, run: Run) {
+        match self.0.last_mut() {
+            _ if run.start >= run.end => {}
+            Some(last) if last.row == run.row && last.end >= run.start => {
+                debug_assert!(last.start <= run.start);
+                last.end = last.end.max(run.end);
+            }
+            last => {
+                debug_assert!(last.is_none_or(|last| *last < run));
+                self.0.push(run);
+            }
+        }
+    }
+
+    pub fn cells(&self) -> usize {
+        self.iter().map(|run| run.cells()).sum()
+    }
+
+    /// The rows from the first with a cell to the last.
+    pub fn rows(&self) -> Range<i32> {
+        self.first().zip(self.last()).map_or(0..0, |(first, last)| first.row..last.row + 1)
+    }
+
+    /// The columns from the first with a cell to the last.
+    pub fn columns(&self) -> Range<i32> {
+        let start = self.iter().map(|run| run.start).min().unwrap_or(0);
+        start..self.iter().map(|run| run.end).max().unwrap_or(0)
+    }
+
+    /// The indices of the runs in these rows.
+    pub fn indices_in(&self, rows: Range<i32>) -> Range<usize> {
+        let before = |row| self.partition_point(|run| run.row < row);
+        before(rows.start)..before(rows.end)
+    }
+
+    /// The number of each run's first cell, counting cells in reading order.
+    pub fn numbers(&self) -> impl Iterator<Item = usize> {
+        self.iter().scan(0, |next, run| Some(std::mem::replace(next, *next + run.cells())))
+    }
+
+    /// The runs whose indices `keep` accepts.
+    pub fn select(&self, keep: impl Fn(usize) -> bool) -> Self {
+        Self((0..self.len()).filter(|&index| keep(index)).map(|index| self[index]).collect())
+    }
+
+    /// Changes each run, in a way that keeps their order.
+    pub fn map(&self, change: impl Fn(Run) -> Run) -> Self {
+        self.iter().copied().map(change).collect()
+    }
+
+    pub fn union(&self, other: &Self) -> Self {
+        let mut union = Self(Vec::with_capacity(self.len().max(other.len())));
+        let mut others = other.iter().copied().peekable();
+        for &run in self.iter() {
+            union.extend(std::iter::from_fn(|| others.next_if(|other| *other < run)));
+            union.push(run);
+        }
+        union.extend(others);
+        union
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        let mut both = Self::default();
+        self.pairs(other, 0, 0, |own, theirs| both.push(self[own].within(other[theirs])));
+        both
+    }
+
+    pub fn without(&self, other: &Self) -> Self {
+        let (mut rest, mut next) = (Self::default(), 0);
+        for &(mut run) in self.iter() {
+            for cut in other.meeting(run, &mut next) {
+                rest.push(Run { end: other[cut].start, ..run });
+                run.start = other[cut].end;
+            }
+            rest.push(run);
+        }
+        rest
+    }
+
+    /// The cells that have one of the set within this many columns and rows.
+    pub fn grown(&self, columns: i32, rows: i32) -> Self {
+        (0..rows).fold(self.widened(columns), |set, _| set.with_next_rows(Self::union))
+    }
+
+    /// The cells that have only cells of the set within this many columns and rows.
+    pub fn shrunk(&self, cells: i32) -> Self {
+        (0..cells).fold(self.widened(-cells), |set, _| set.with_next_rows(Self::intersection))
+    }
+
+    fn widened(&self, by: i32) -> Self {
+        self.map(|run| Run { start: run.start - by, end: run.end + by, ..run })
+    }
+
+    /// Combines each row with the one above and the one below.
+    fn with_next_rows(&self, combine: fn(&Self, &Self) -> Self) -> Self {
+        let moved = |set: &Self, by| set.map(|run| Run { row: run.row + by, ..run });
+        let pairs = combine(self, &moved(self, 1));
+        combine(&pairs, &moved(&pairs, -1))
+    }
+
+    /// The blocks of this many columns and rows that have a cell of the set.
+    pub fn blocks(&self, columns: i32, rows: i32) -> Self {
+        let block = |run: &Run| Run {
+            row: run.row.div_euclid(rows),
+            start: run.start.div_euclid(columns),
+            end: (run.end - 1).div_euclid(columns) + 1,
+        };
+        let layer =
+            |nth| self.iter().filter(|run| run.row.rem_euclid(rows) == nth).map(block).collect();
+        (1..rows).fold(layer(0), |blocks: Self, nth| blocks.union(&layer(nth)))
+    }
+
+    /// Calls `visit` with the indices of each run here and each run of `other` that it would overlap, if
+    /// it were `down` rows lower and `slack` cells longer at both ends.
+    pub fn pairs(&self, other: &Self, down: i32, slack: i32, mut visit: impl FnMut(usize, usize)) {
+        let mut next = 0;
+        for (own, run) in self.iter().enumerate() {
+            let probe = Run { row: run.row + down, start: run.start - slack, end: run.end + slack };
+            other.meeting(probe, &mut next).for_each(|theirs| visit(own, theirs));
+        }
+    }
+
+    /// The indices of the runs that overlap `probe`. Probes come in reading order, and `next` keeps the
+    /// place between them.
+    fn meeting(&self, probe: Run, next: &mut usize) -> Range<usize> {
+        let ended = |run: &&Run| (run.row, run.end) <= (probe.row, probe.start);
+        *next += self[*next..].iter().take_while(ended).count();
+        let begun = |run: &&Run| run.row == probe.row && run.start < probe.end;
+        *next..*next + self[*next..].iter().take_while(begun).count()
+    }
+
+    /// The bytes of this set, on the host and on the device together.
+    pub fn bytes(&self) -> usize {
+        self.len() * (size_of::<Run>() + size_of::<NumberedRun>())
+            + self.rows().len() * size_of::<u32>()
+    }
+
+    /// A copy that kernels can search. The set must have fewer than 2³² cells.
+    pub fn upload(&self, device: &Device) -> Result<DeviceRuns> {
+        let cells = u32::try_from(self.cells()).expect("a problem's size is checked");
+        let numbered = |(&Run { row, start, end }, first): (&Run, usize)| NumberedRun {
+            row,
+            start,
+            end,
+            first: first as u32,
+        };
+        let (rows, mut next) = (self.rows(), 0);
+        let row_start = |row| {
+            next += self[next..].iter().take_while(|run| run.row < row).count();
+            next as u32
+        };
+        Ok(DeviceRuns {
+            runs: Buffer::from_vec(
+                device,
+                self.iter().zip(self.numbers()).map(numbered).collect(),
+            )?,
+            row_starts: Buffer::from_vec(device, (rows.start..=rows.end).map(row_start).collect())?,
+            top: rows.start,
+            cells,
+        })
+    }
+}
+
+/// [`Runs`] in a device's memory.
+pub(crate) struct DeviceRuns {
+    runs: Buffer<NumberedRun>,
+    row_starts: Buffer<u32>,
+    top: i32,
+    cells: u32,
+}
+
+impl DeviceRuns {
+    pub fn set(&self) -> RunSet {
+        let Self { top, cells, .. } = *self;
+        RunSet { runs: self.runs.span(), row_starts: self.row_starts.span(), top, cells }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PLANE: Range<i32> = -16..16;
+
+    fn set_of(member: impl Fn(i32, i32) -> bool) -> Runs {
+        let cells =
+            PLANE.flat_map(|row| PLANE.map(move |start| Run { row, start, end: start + 1 }));
+        cells.filter(|cell| member(cell.start, cell.row)).collect()
+    }
+
+    fn has(set: &Runs, x: i32, y: i32) -> bool {
+        set.iter().any(|run| run.row == y && (run.start..run.end).contains(&x))
+    }
+
+    fn random(seed: u64) -> Runs {
+        let random = std::cell::RefCell::new(fastrand::Rng::with_seed(seed));
+        let density = [0.03, 0.5, 0.97][seed as usize % 3];
+        set_of(|x, y| x.abs() < 12 && y.abs() < 12 && random.borrow_mut().f64() < density)
+    }
+
+    #[test]
+    fn operations_agree_with_their_definitions() {
+        let square =
+            |side: Range<i32>| side.clone().flat_map(move |y| side.clone().map(move |x| (x, y)));
+        for seed in 0..9 {
+            let (a, b) = (random(seed), random(100 + seed / 3));
+            assert_eq!(a.union(&b), set_of(|x, y| has(&a, x, y) || has(&b, x, y)));
+            assert_eq!(a.intersection(&b), set_of(|x, y| has(&a, x, y) && has(&b, x, y)));
+            assert_eq!(a.without(&b), set_of(|x, y| has(&a, x, y) && !has(&b, x, y)));
+            let near = |x, y| move |(dx, dy)| (x + dx, y + dy);
+            let member = |(x, y)| has(&a, x, y);
+            assert_eq!(a.grown(2, 2), set_of(|x, y| square(-2..3).map(near(x, y)).any(member)));
+            assert_eq!(a.shrunk(2), set_of(|x, y| square(-2..3).map(near(x, y)).all(member)));
+            assert_eq!(
+                a.blocks(2, 2),
+                set_of(|x, y| square(0..2).map(near(2 * x, 2 * y)).any(member))
+            );
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Preconditioned conjugate gradients, which stop on an estimate of the error rather than on the
+//! residual: in a wide void, a residual of a micrometre can hide an error of metres.
+//!
+//! The cycle turns the residual into a correction that falls short of the error by at most the least
+//! eigenvalue of the preconditioned matrix. The iteration's own coefficients reveal that eigenvalue.
+
+use kernels_gpu::fill::sweep::Shape;
+use kernels_gpu::fill::vector::Tally;
+
+use super::level::Level;
+use super::multigrid::{Work, cycle};
+use super::passes::Vector;
+use super::tuning::{EXPLORED, MARGIN, MEMBRANE, MOST_ITERATIONS, PLATE};
+use crate::{Error, Result};
+
+/// How far a solve went.
+pub(super) struct Convergence {
+    pub iterations: usize,
+    /// The greatest move that the residual asks of a cell, as a Jacobi step.
+    pub residual: f64,
+    /// The estimate of the greatest error.
+    pub error: f64,
+}
+
+pub(super) struct Solver<'a> {
+    levels: &'a [Level],
+    /// On the finest level, the right-hand side is the residual and the solution is its correction.
+    work: Vec<Work>,
+    right_side: Vector,
+    solution: Vector,
+    direction: Vector,
+    iterations: usize,
+    /// The least eigenvalue seen so far.
+    eigenvalue: f64,
+}
+
+impl<'a> Solver<'a> {
+    /// The finest level's vectors, besides its [`Work`].
+    pub const VECTORS: usize = 3;
+
+    pub fn new(levels: &'a [Level], right_side: Vector, guess: Vector) -> Result<Self> {
+let smoother = if levels[0].shape == Shape::Cross { MEMBRANE } else { PLATE };
+        Ok(Self {
+            levels,
+            work: levels.iter().map(|level| Work::new(level, smoother)).collect::<Result<_>>()?,
+            right_side,
+            solution: guess,
+            direction: levels[0].zeros()?,
+            iterations: 0,
+            eigenvalue: 1.0,
+        })
+    }
+
+    /// Iterates until the error is within `tolerance`, judged by a residual that is computed afresh: the
+    /// one that the iteration carries keeps falling after rounding has stopped all progress.
+    pub fn solve(mut self, tolerance: f64) -> Result<(Vector, Convergence)> {
+        let mut tally = self.restart()?;
+        let mut last_error = f64::INFINITY;
+        loop {
+            self.iterate(tally, tolerance)?;
+            tally = self.restart()?;
+            let (error, iterations) = (self.error(tally), self.iterations);
+            if error <= tolerance {
+                let residual = self.residual()?;
+                return Ok((self.solution, Convergence { iterations, residual, error }));
+            }
+            let gaining = error < last_error / 2.0;
+            if !gaining || iterations >= MOST_ITERATIONS {
+                return Err(Error::NotConverged { iterations, error, tolerance });
+            }
+            last_error = error;
+        }
+    }
+
+    fn error(&self, tally: Tally) -> f64 {
+        if tally.dot.is_finite() { MARGIN * tally.peak / self.eigenvalue } else { f64::INFINITY }
+    }
+
+    /// Computes the residual from the solution, and corrects it.
+    fn restart(&mut self) -> Result<Tally> {
+        self.levels[0].residual(&self.right_side, &self.solution, &mut self.work[0].right_side)?;
+        let tally = self.descend(0.0)?;
+        self.turn(0.0, 0.0)?;
+        Ok(tally)
+    }
+
+    fn iterate(&mut self, start: Tally, tolerance: f64) -> Result<()> {
+        let finest = &self.levels[0];
+        let (mut tally, mut lanczos) = (start, Lanczos::default());
+        while tally.dot.is_normal() && tally.dot > 0.0 && self.iterations < MOST_ITERATIONS {
+            finest.multiply(&self.direction, &mut self.work[0].spare)?;
+            let distance = tally.dot / finest.tally(&self.direction, &self.work[0].spare)?.dot;
+            if !(distance.is_normal() && distance > 0.0) {
+                break;
+            }
+            let next = self.descend(distance)?;
+            let kept = next.dot / tally.dot;
+            self.turn(distance, kept)?;
+            self.iterations += 1;
+            lanczos.push(distance, kept);
+            self.eigenvalue = lanczos.least_eigenvalue(self.eigenvalue);
+            tally = next;
+            let hopeless = tally.dot < start.dot * f64::EPSILON.powi(2);
+            if hopeless || (tally.dot <= EXPLORED * start.dot && self.error(tally) <= tolerance) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves the residual, and tallies it with its new correction.
+    fn descend(&mut self, distance: f64) -> Result<Tally> {
+        let (finest, Work { steps, right_side, solution, spare }) =
+            (&self.levels[0], &mut self.work[0]);
+        finest.descend((distance, spare), right_side, (steps[0], solution))?;
+        cycle(self.levels, &mut self.work)?;
+        finest.tally(&self.work[0].solution, &self.work[0].right_side)
+    }
+
+    fn turn(&mut self, distance: f64, kept: f64) -> Result<()> {
+        let correction = &self.work[0].solution;
+        self.levels[0].turn((distance, &mut self.solution), (kept, &mut self.direction), correction)
+    }
+
+    fn residual(&mut self) -> Result<f64> {
+        let (finest, Work { right_side, solution, spare, .. }) =
+            (&self.levels[0], &mut self.work[0]);
+        finest.descend((0.0, spare), right_side, (1.0, solution))?;
+        Ok(finest.tally(solution, solution)?.peak)
+    }
+}
+
+/// The tridiagonal matrix that conjugate gradients build, whose least eigenvalue approaches the
+/// preconditioned matrix's from above.
+#[derive(Default)]
+struct Lanczos {
+    /// Each row's diagonal entry, and the square of the one to its left.
+    rows: Vec<[f64; 2]>,
+    /// What the last iteration adds to the next row.
+    carried: [f64; 2],
+}
+
+impl Lanczos {
+    fn push(&mut self, distance: f64, kept: f64) {
+        let [diagonal, coupling] = self.carried;
+        self.rows.push([diagonal + 1.0 / distance, coupling]);
+        self.carried = [kept / distance, kept / (distance * distance)];
+    }
+
+    /// The least eigenvalue or `bound`, whichever is less, rounded down by up to a tenth.
+    fn least_eigenvalue(&self, mut bound: f64) -> f64 {
+        while bound > f64::EPSILON && !self.exceeds(bound) {
+            bound *= 0.9;
+        }
+        bound
+    }
+
+    /// Whether every eigenvalue is above `shift`: then elimination meets only positive pivots.
+    fn exceeds(&self, shift: f64) -> bool {
+        let mut pivot = 1.0;
+        self.rows.iter().all(|[diagonal, coupling]| {
+            pivot = diagonal - shift - coupling / pivot;
+            pivot > 0.0
+        })
+    }
+}

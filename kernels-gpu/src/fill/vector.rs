@@ -1,0 +1,202 @@
+//! The vector operations of conjugate gradients.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::level::{DAMPING, Matrix};
+use super::{LANES, Pass, lanes, run_thread};
+use crate::math::Real;
+use crate::{Kernel, Span, SpanMut, kernel};
+
+/// Moves the residual along a search direction, and takes the preconditioner's first smoothing step
+/// from zero. An item is a segment.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Descend {
+    /// The finest level.
+    pub matrix: Matrix,
+    /// How far to move.
+    pub distance: f64,
+    /// A vector: the matrix times the direction.
+    pub product: Span<f64>,
+    /// A vector.
+    pub residual: SpanMut<f64>,
+    /// The smoothing step's length.
+    pub step: f64,
+    /// A vector.
+    pub correction: SpanMut<f64>,
+}
+
+impl Pass for Descend {
+    const KERNEL: Kernel<Self> = FILL_DESCEND;
+
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.matrix.segments.len()
+    }
+
+    #[inline(always)]
+    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+        let at = item * LANES + lane;
+        // SAFETY: these lanes are in every vector, and ours alone.
+        unsafe {
+            let segment = self.matrix.segment(item);
+            if !segment.has_unknown::<N>(lane) {
+                return;
+            }
+            let (old, product) =
+                (self.residual.read_only().load::<N>(at), self.product.load::<N>(at));
+            let residual: [f64; N] = lanes(|n| Real::mul_add(-self.distance, product[n], old[n]));
+            let damping = self.matrix.values::<N>(segment, lane, DAMPING);
+            self.residual.store(at, residual);
+            self.correction.store::<N>(at, lanes(|n| self.step * damping[n] * residual[n]));
+        }
+    }
+}
+
+/// Moves the solution along a search direction, and turns to the next. An item is a segment.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Turn {
+    /// How far to move.
+    pub distance: f64,
+    /// How much of the old direction to keep.
+    pub kept: f64,
+    /// A vector: the preconditioned residual.
+    pub correction: Span<f64>,
+    /// A vector.
+    pub direction: SpanMut<f64>,
+    /// A vector.
+    pub solution: SpanMut<f64>,
+}
+
+impl Pass for Turn {
+    const KERNEL: Kernel<Self> = FILL_TURN;
+
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.solution.len() / LANES
+    }
+
+    #[inline(always)]
+    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+        let at = item * LANES + lane;
+        // SAFETY: these lanes are in every vector, and ours alone.
+        unsafe {
+            let direction = self.direction.read_only().load::<N>(at);
+            let solution = self.solution.read_only().load::<N>(at);
+            let correction = self.correction.load::<N>(at);
+            let moved = lanes(|n| Real::mul_add(self.distance, direction[n], solution[n]));
+            let turned = lanes(|n| Real::mul_add(self.kept, direction[n], correction[n]));
+            self.solution.store::<N>(at, moved);
+            self.direction.store::<N>(at, turned);
+        }
+    }
+}
+
+/// How many segments, or tallies of a lane, one thread reduces.
+pub const GROUP: usize = 32;
+
+/// What is known of part of two vectors.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Tally {
+    /// Their dot product, which is NaN if either has one.
+    pub dot: f64,
+    /// The greatest magnitude in the first.
+    pub peak: f64,
+}
+
+impl Tally {
+    /// The tally of two parts together.
+    #[inline(always)]
+    pub fn merged(self, other: Self) -> Self {
+        Self { dot: self.dot + other.dot, peak: greater(self.peak, other.peak) }
+    }
+}
+
+#[inline(always)]
+fn greater(a: f64, b: f64) -> f64 {
+    if b > a { b } else { a }
+}
+
+/// Tallies two vectors, lane by lane. An item is a [`GROUP`] of segments.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Dot {
+    /// A vector.
+    pub a: Span<f64>,
+    /// A vector of the same level.
+    pub b: Span<f64>,
+    /// [`LANES`] for each group, the last of which may be short.
+    pub tallies: SpanMut<Tally>,
+}
+
+impl Pass for Dot {
+    const KERNEL: Kernel<Self> = FILL_DOT;
+
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.tallies.len() / LANES
+    }
+
+    #[inline(always)]
+    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+        let (mut dots, mut peaks) = ([0.0; N], [0.0; N]);
+        // SAFETY: the group is cut to the vectors, and these tallies are ours alone.
+        unsafe {
+            for segment in item * GROUP..(item * GROUP + GROUP).min(self.a.len() / LANES) {
+                let at = segment * LANES + lane;
+                let (a, b) = (self.a.load::<N>(at), self.b.load::<N>(at));
+                dots = lanes(|n| Real::mul_add(a[n], b[n], dots[n]));
+                peaks = lanes(|n| greater(peaks[n], a[n].abs()));
+            }
+            for n in 0..N {
+                self.tallies.set(item * LANES + lane + n, Tally { dot: dots[n], peak: peaks[n] });
+            }
+        }
+    }
+}
+
+/// Merges tallies, lane by lane. An item is a [`GROUP`] of them in each lane.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Merge {
+    /// A multiple of [`LANES`].
+    pub parts: Span<Tally>,
+    /// [`LANES`] for each group, the last of which may be short.
+    pub tallies: SpanMut<Tally>,
+}
+
+impl Pass for Merge {
+    const KERNEL: Kernel<Self> = FILL_MERGE;
+
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.tallies.len() / LANES
+    }
+
+    #[inline(always)]
+    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+        for lane in lane..lane + N {
+            let mut tally = Tally::default();
+            // SAFETY: the group is cut to the parts, and this tally is ours alone.
+            unsafe {
+                for part in item * GROUP..(item * GROUP + GROUP).min(self.parts.len() / LANES) {
+                    tally = tally.merged(self.parts.get(part * LANES + lane));
+                }
+                self.tallies.set(item * LANES + lane, tally);
+            }
+        }
+    }
+}
+
+kernel! {
+    /// Each thread updates one cell.
+    const FILL_DESCEND = fill_descend(Descend) => run_thread;
+    /// Each thread updates one cell.
+    const FILL_TURN = fill_turn(Turn) => run_thread;
+    /// Each thread tallies one lane of a group.
+    const FILL_DOT = fill_dot(Dot) => run_thread;
+    /// Each thread merges one lane of a group.
+    const FILL_MERGE = fill_merge(Merge) => run_thread;
+}
