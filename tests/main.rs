@@ -4,6 +4,7 @@
 mod add;
 mod distance;
 mod files;
+mod fill;
 mod grid;
 mod support;
 
@@ -12,6 +13,7 @@ use support::Suite;
 fn main() -> std::process::ExitCode {
     let mut suite = Suite::default();
     distance::register(&mut suite);
+    fill::register(&mut suite);
     grid::register(&mut suite);
     files::register(&mut suite);
     add::register(&mut suite);

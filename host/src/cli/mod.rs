@@ -5,6 +5,7 @@ mod choice;
 mod common;
 mod devices;
 mod distance;
+mod fill;
 mod job;
 mod negative;
 mod preview;
@@ -37,6 +38,7 @@ const EXAMPLES: &str = "Examples:
 enum Command {
     Add(add::Arguments),
     Distance(distance::Arguments),
+    Fill(fill::Arguments),
     Devices(devices::Arguments),
     /// Print a shell's completion script
     #[command(
@@ -61,6 +63,7 @@ impl Command {
         match self {
             Self::Add(arguments) => add::run(arguments),
             Self::Distance(arguments) => distance::run(arguments),
+            Self::Fill(arguments) => fill::run(arguments),
             Self::Devices(arguments) => devices::run(arguments),
             Self::Completions { shell } => {
                 clap_complete::generate(shell, &mut Arguments::command(), "rasterkern", &mut text);

@@ -7,6 +7,7 @@ mod energy;
 mod launch;
 mod layout;
 mod level;
+mod mosaic;
 mod multigrid;
 mod passes;
 mod problem;
@@ -17,7 +18,10 @@ mod tuning;
 mod voids;
 
 use self::energy::Energy;
-use self::problem::Problem;
+pub(crate) use self::mosaic::Mosaic;
+use self::problem::Filled;
+pub(crate) use self::problem::Problem;
+pub(crate) use self::runs::{Run, Runs};
 use crate::{Error, Geometry, Grid, Result, Size};
 
 /// The most columns or rows: positions are `i32`, and coarse levels reach a little beyond the raster.
@@ -60,6 +64,11 @@ impl Default for FillOptions {
 }
 
 impl FillOptions {
+    /// Whether a missing cell can stay so.
+    pub(crate) fn leaves_cells(&self) -> bool {
+        self.enclosed_only
+    }
+
     fn check(&self, size: Size) -> Result<()> {
         if !(self.tolerance > 0.0 && self.tolerance.is_finite()) {
             return Err(Error::argument("tolerance", self.tolerance, "give a number above 0"));
@@ -86,6 +95,19 @@ pub struct FillReport {
     pub residual: f64,
     /// The solver's estimate of how far any cell is from the exact surface. At most the tolerance.
     pub error: f64,
+}
+
+impl FillReport {
+    /// The report of two batches of voids together.
+    pub(crate) fn merged(self, other: Self) -> Self {
+        Self {
+            voids: self.voids + other.voids,
+            cells: self.cells + other.cells,
+            iterations: self.iterations.max(other.iterations),
+            residual: self.residual.max(other.residual),
+            error: self.error.max(other.error),
+        }
+    }
 }
 
 /// Gives values to the missing cells of a grid, such as the voids in an elevation model.
@@ -122,12 +144,13 @@ pub fn fill(grid: &Grid<f32>, options: &FillOptions) -> Result<(Grid<f32>, FillR
 
     let problem = Problem::new(unknown, &missing, size, energy);
     if !problem.is_addressable() {
-        return Err(problem.too_large("memory", 0));
+        return Err(problem.too_large(0));
     }
     let rim_values = raster::gather(grid, problem.rim())?;
-    let (values, report) = problem.solve(grid.device(), rim_values, unknown, options.tolerance)?;
+    let (values, Filled { cells, report }) =
+        problem.solve(grid.device(), rim_values, options, &|_| ())?;
     let mut filled = grid.try_clone()?;
-    raster::scatter(&mut filled, unknown, &values)?;
+    raster::scatter(&mut filled, &cells, &values)?;
     Ok((filled, report))
 }
 

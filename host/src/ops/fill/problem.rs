@@ -5,7 +5,6 @@ use kernels_gpu::fill::discretize::Bounds;
 use kernels_gpu::fill::level::REACH;
 use kernels_gpu::fill::sweep::Shape;
 
-use super::FillReport;
 use super::energy::Energy;
 use super::layout::Layout;
 use super::level::Level;
@@ -13,6 +12,7 @@ use super::multigrid::Work;
 use super::runs::{Run, Runs};
 use super::solver::{Convergence, Solver};
 use super::voids::Parts;
+use super::{FillOptions, FillReport};
 use crate::buffer::Buffer;
 use crate::{Device, Error, Result, Size};
 
@@ -24,6 +24,12 @@ pub(crate) struct Problem {
     /// The cells within reach that are beyond the border, or in a void that is not to be filled.
     outside: Runs,
     layouts: Vec<Layout>,
+}
+
+/// What a solve has given values to.
+pub(crate) struct Filled {
+    pub cells: Runs,
+    pub report: FillReport,
 }
 
 impl Problem {
@@ -40,7 +46,7 @@ impl Problem {
         Self { energy, rim, outside, layouts }
     }
 
-    pub fn unknown(&self) -> &Runs {
+    pub(super) fn unknown(&self) -> &Runs {
         &self.layouts[0].unknown
     }
 
@@ -58,22 +64,24 @@ impl Problem {
     }
 
     /// Whether the kernels' 32-bit offsets reach all of it.
-    pub fn is_addressable(&self) -> bool {
+    pub(super) fn is_addressable(&self) -> bool {
         let vectors = self.layouts.iter().map(|layout| layout.segments() * LANES);
         vectors
             .chain([self.rim.cells(), self.outside.cells()])
             .all(|len| u32::try_from(len).is_ok())
     }
 
-    /// The values of the `wanted` unknowns, in reading order, given those of the rim.
-    pub(super) fn solve(
+    /// The values of the filled cells in reading order, given those of the rim. `progress` hears of each
+    /// share of the work that is done.
+    pub fn solve(
         &self,
         device: &Device,
         rim_values: Vec<f64>,
-        wanted: &Runs,
-        tolerance: f64,
-    ) -> Result<(Buffer<f64>, FillReport)> {
+        options: &FillOptions,
+        progress: &dyn Fn(f64),
+    ) -> Result<(Buffer<f64>, Filled)> {
         self.check_finite(&rim_values)?;
+        let wanted = self.unknown().clone();
         let voids = Parts::voids(self.unknown());
         let bounds = self.bounds(&voids, &rim_values);
         // A membrane never leaves its rim's range, so clamping to it only takes error away.
@@ -84,11 +92,13 @@ impl Problem {
 
         let levels = Level::hierarchy(device, &self.layouts, &self.outside, self.energy)?;
         let [right_side, guess] = levels[0].load(&self.rim, rim_values, bounds)?;
-        let (solution, convergence) = Solver::new(&levels, right_side, guess)?.solve(tolerance)?;
-        let values = levels[0].unload(&solution, wanted, clamps)?;
+        let (solution, convergence) =
+            Solver::new(&levels, right_side, guess)?.solve(options.tolerance, progress)?;
+        let values = levels[0].unload(&solution, &wanted, clamps)?;
         let Convergence { iterations, residual, error } = convergence;
         let (voids, cells) = (voids.count, values.len());
-        Ok((values, FillReport { voids, cells, iterations, residual, error }))
+        let report = FillReport { voids, cells, iterations, residual, error };
+        Ok((values, Filled { cells: wanted, report }))
     }
 
     fn check_finite(&self, rim_values: &[f64]) -> Result<()> {
@@ -125,20 +135,19 @@ impl Problem {
     }
 
     /// The error for a problem that needs more than is `available`.
-    pub(super) fn too_large(&self, resource: &'static str, available: u64) -> Error {
-        let unknown = self.unknown();
-        let (columns, rows) = (unknown.columns(), unknown.rows());
-        let (last_column, last_row) = (columns.end - 1, rows.end - 1);
-        let job = format!(
-            "Filling the {} void cells in columns {} to {last_column}, rows {} to {last_row}",
-            unknown.cells(),
-            columns.start,
-            rows.start,
-        );
+    pub(super) fn too_large(&self, available: u64) -> Error {
+        let voids = describe(self.unknown());
         if !self.is_addressable() {
-            let cause = format!("{}: the solver holds at most 2³² cells", job.to_lowercase());
-            return Error::data("fill the voids", cause);
+            return Error::data(format!("fill {voids}"), "the solver holds at most 2³² cells");
         }
-        Error::TooLarge { job, resource, needed: self.bytes(), available }
+        let (job, needed) = (format!("Filling {voids}"), self.bytes());
+        Error::TooLarge { job, resource: "memory", needed, available }
     }
+}
+
+/// Says where some missing cells are.
+pub(super) fn describe(cells: &Runs) -> String {
+    let span = |range: std::ops::Range<i32>| format!("{} to {}", range.start, range.end - 1);
+    let (columns, rows) = (span(cells.columns()), span(cells.rows()));
+    format!("the void of {} cells in columns {columns}, rows {rows}", cells.cells())
 }

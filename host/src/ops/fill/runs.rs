@@ -85,12 +85,6 @@ impl Runs {
         start..self.iter().map(|run| run.end).max().unwrap_or(0)
     }
 
-    /// The indices of the runs in these rows.
-    pub fn indices_in(&self, rows: Range<i32>) -> Range<usize> {
-        let before = |row| self.partition_point(|run| run.row < row);
-        before(rows.start)..before(rows.end)
-    }
-
     /// The number of each run's first cell, counting cells in reading order.
     pub fn numbers(&self) -> impl Iterator<Item = usize> {
         self.iter().scan(0, |next, run| Some(std::mem::replace(next, *next + run.cells())))

@@ -39,7 +39,7 @@ impl<'a> Solver<'a> {
     pub const VECTORS: usize = 3;
 
     pub fn new(levels: &'a [Level], right_side: Vector, guess: Vector) -> Result<Self> {
-let smoother = if levels[0].shape == Shape::Cross { MEMBRANE } else { PLATE };
+        let smoother = if levels[0].shape == Shape::Cross { MEMBRANE } else { PLATE };
         Ok(Self {
             levels,
             work: levels.iter().map(|level| Work::new(level, smoother)).collect::<Result<_>>()?,
@@ -53,11 +53,21 @@ let smoother = if levels[0].shape == Shape::Cross { MEMBRANE } else { PLATE };
 
     /// Iterates until the error is within `tolerance`, judged by a residual that is computed afresh: the
     /// one that the iteration carries keeps falling after rounding has stopped all progress.
-    pub fn solve(mut self, tolerance: f64) -> Result<(Vector, Convergence)> {
+    pub fn solve(
+        mut self,
+        tolerance: f64,
+        progress: &dyn Fn(f64),
+    ) -> Result<(Vector, Convergence)> {
         let mut tally = self.restart()?;
+        // The error falls by about the same factor in each iteration.
+        let (first, mut done) = (self.error(tally), 0.0);
+        let mut report = |error: f64| {
+            let share = ((first / error).ln() / (first / tolerance).ln()).max(done).min(1.0);
+            progress(share - std::mem::replace(&mut done, share));
+        };
         let mut last_error = f64::INFINITY;
         loop {
-            self.iterate(tally, tolerance)?;
+            self.iterate(tally, tolerance, &mut report)?;
             tally = self.restart()?;
             let (error, iterations) = (self.error(tally), self.iterations);
             if error <= tolerance {
@@ -84,7 +94,12 @@ let smoother = if levels[0].shape == Shape::Cross { MEMBRANE } else { PLATE };
         Ok(tally)
     }
 
-    fn iterate(&mut self, start: Tally, tolerance: f64) -> Result<()> {
+    fn iterate(
+        &mut self,
+        start: Tally,
+        tolerance: f64,
+        report: &mut impl FnMut(f64),
+    ) -> Result<()> {
         let finest = &self.levels[0];
         let (mut tally, mut lanczos) = (start, Lanczos::default());
         while tally.dot.is_normal() && tally.dot > 0.0 && self.iterations < MOST_ITERATIONS {
@@ -100,6 +115,7 @@ let smoother = if levels[0].shape == Shape::Cross { MEMBRANE } else { PLATE };
             lanczos.push(distance, kept);
             self.eigenvalue = lanczos.least_eigenvalue(self.eigenvalue);
             tally = next;
+            report(self.error(tally));
             let hopeless = tally.dot < start.dot * f64::EPSILON.powi(2);
             if hopeless || (tally.dot <= EXPLORED * start.dot && self.error(tally) <= tolerance) {
                 break;

@@ -1,0 +1,116 @@
+//! Finding the voids from the top of the raster down, and solving them a batch at a time.
+
+use std::cell::Cell;
+
+use super::patches::Patches;
+use super::tiles::Tiles;
+use crate::cli::choice::{Cost, DeviceChoice};
+use crate::cli::job::Job;
+use crate::encoding::{Encoding, Overflow};
+use crate::ops::fill::{Mosaic, Problem};
+use crate::{Device, FillMethod, FillOptions, FillReport, Result, Size, cpu};
+
+/// Bytes of a `laplace` problem that are solved in a second. See docs/performance.md.
+const CORE_RATE: f64 = 0.4e9;
+const GPU_RATE: f64 = 20e9;
+/// How much longer `smooth` takes.
+const SMOOTH_FACTOR: f64 = 2.0;
+
+/// The steps of the progress bar, and the share of them that reading takes.
+const STEPS: usize = 10_000;
+const READING: f64 = 0.25;
+
+pub(super) struct Batches<'a> {
+    pub job: &'a Job,
+    pub tiles: &'a Tiles<'a>,
+    pub options: &'a FillOptions,
+    /// The output's.
+    pub encoding: Encoding,
+    pub memory: u64,
+}
+
+pub(super) struct Solved {
+    /// The GPU, if any batch ran there.
+    pub device: Device,
+    pub report: FillReport,
+    pub batches: usize,
+    pub missing_cells: usize,
+}
+
+impl Batches<'_> {
+    pub fn solve(&self, size: Size, patches: &mut Patches) -> Result<Solved> {
+        let Self { job, tiles, options, memory, .. } = *self;
+        let mut mosaic = Mosaic::new(size, options, memory)?;
+        // A GPU that was asked for starts now. `auto` decides for each batch.
+        let asked = job.device(self.cost(0));
+        let (mut used, mut report, mut batches) = (None, FillReport::default(), 0);
+
+        let (bar, done) = (job.progress(STEPS), Cell::new(0.0));
+        let advance = |share: f64| {
+            let before = done.replace(done.get() + share * STEPS as f64);
+            bar.advance(done.get() as usize - before as usize);
+        };
+        let mut unsolved = 0.0;
+        for strip in tiles.strips() {
+            let missing = job.stage("read", || tiles.missing(strip))?;
+            let share = strip.size.height as f64 / size.height as f64;
+            advance(share * READING);
+            unsolved += share * (1.0 - READING);
+            if !mosaic.add_rows(strip.size.height, missing) {
+                continue;
+            }
+            let asked = asked.get()?;
+            let room = if asked.is_gpu() { memory.min(asked.available_memory()?) } else { memory };
+            mosaic.drain(room, |problem, share| {
+                let device = match job.common.device {
+                    DeviceChoice::Auto => job.device(self.cost(problem.bytes())).get()?,
+                    _ => asked.clone(),
+                };
+                let progress = |gain| advance(gain * share * unsolved);
+                report = report.merged(self.solve_one(problem, &device, patches, &progress)?);
+                used = used.take().or(device.is_gpu().then_some(device));
+                batches += 1;
+                Ok(())
+            })?;
+            unsolved = 0.0;
+        }
+        let device = used.map_or_else(|| asked.get(), Ok)?;
+        Ok(Solved { device, report, batches, missing_cells: mosaic.missing_cells() })
+    }
+
+    fn solve_one(
+        &self,
+        problem: &Problem,
+        device: &Device,
+        patches: &mut Patches,
+        progress: &dyn Fn(f64),
+    ) -> Result<FillReport> {
+        let Self { job, tiles, options, encoding, .. } = *self;
+        let rim_values = job.stage("read", || tiles.values(problem.rim()))?;
+        let (filled, values) = job.stage("compute", || {
+            let (values, filled) = problem.solve(device, rim_values, options, progress)?;
+            Ok((filled, values.into_vec()?))
+        })?;
+        job.stage("write", || {
+            // A value beyond the type's range, or on its nodata, becomes the nearest that is valid.
+            let bytes = encoding.cell_type.bytes();
+            let mut cells = cpu::zeroed(values.len() * bytes)?;
+            encoding.encode(&values, Overflow::Saturate, &mut cells);
+            patches.add(&tiles.pieces(&filled.cells), &cells, bytes)
+        })?;
+        Ok(filled.report)
+    }
+
+    fn cost(&self, bytes: u64) -> Cost {
+        let factor = if self.options.method == FillMethod::Smooth { SMOOTH_FACTOR } else { 1.0 };
+        let work = bytes as f64 * factor;
+        // Only the rims go up and only the solution, one vector in ten, comes down.
+        let bus_bytes = bytes / 10;
+        Cost {
+            cpu_seconds: work / CORE_RATE,
+            gpu_seconds: work / GPU_RATE,
+            bus_bytes,
+            gpu_bytes: bytes,
+        }
+    }
+}

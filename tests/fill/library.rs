@@ -1,0 +1,342 @@
+//! The surfaces, and the solver's promises.
+
+use rasterkern::{
+    Device, Error, FillMethod, FillOptions, FillReport, GeoTransform, Geometry, Point, Raster,
+    Surface,
+};
+
+use super::{METHODS, Terrain, in_disc, options, reference};
+use crate::support::{
+    Need, Outcome, Suite, assert_cells, assert_close, assert_identical, is_emulated, public_raster,
+};
+
+/// What storing a height as an `f32` can add to its error.
+const ROUNDING: f64 = 1e-4;
+
+pub fn register(suite: &mut Suite) {
+    suite.on_each_device(voids_of_every_shape_match_a_direct_solve);
+    suite.on_each_device(random_voids_on_random_cells_match_a_direct_solve);
+    suite.on_each_device(geographic_cells_have_their_true_proportions);
+    suite.on_each_device(a_tilted_plane_is_reproduced);
+    suite.on_each_device(laplace_stays_within_each_rim);
+    suite.on_each_device(enclosed_only_leaves_the_collar);
+    suite.on_each_device(no_voids_is_a_copy);
+    suite.on_each_device(what_cannot_be_filled_is_an_error);
+    suite.once(the_tolerance_bounds_the_error);
+    suite.once(iterations_do_not_grow_with_a_voids_width);
+    suite.once(threads_do_not_change_the_result);
+    suite.needing(&[Need::Data, Need::RealGpu], |suite| {
+        suite.on_gpu(real_tiles_are_alike_on_both_devices)
+    });
+    suite.needing(&[Need::Data], |suite| suite.once(smooth_does_not_shoot_off_at_a_coast));
+}
+
+/// Compares a fill with the direct solve, and on a GPU with the CPU's too.
+fn check(
+    device: &Device,
+    terrain: &Terrain,
+    options: &FillOptions,
+    cell: impl Fn(f64) -> [f64; 2],
+) -> rasterkern::Result<FillReport> {
+    let Terrain { size, cells } = terrain;
+    let left = match options.enclosed_only {
+        true => reference::open_voids(*size, cells),
+        false => vec![false; cells.len()],
+    };
+    let exact = reference::solve(*size, cells, &left, options.method, cell);
+    let (filled, report) = terrain.fill(device, options)?;
+    assert_close(&filled, &exact, |_| options.tolerance + ROUNDING);
+    assert_cells(&filled, cells, |new, old| old.is_nan() || new.to_bits() == old.to_bits());
+    assert_eq!(
+        report.cells,
+        cells.iter().zip(&left).filter(|(cell, left)| cell.is_nan() && !**left).count()
+    );
+    assert!(
+        report.error <= options.tolerance && report.residual <= options.tolerance,
+        "{report:?}"
+    );
+    if device.is_gpu() {
+        let (on_cpu, cpu_report) = terrain.fill(&Device::cpu(), options)?;
+        assert_identical(&filled, &on_cpu);
+        assert_eq!(report, cpu_report);
+    }
+    Ok(report)
+}
+
+fn square(_: f64) -> [f64; 2] {
+    [1.0, 1.0]
+}
+
+fn voids_of_every_shape_match_a_direct_solve(device: &Device) -> Outcome {
+    let cases = [
+        ("one cell", 1, Terrain::new(17, 17, |x, y, _| (x, y) == (8, 8))),
+        ("a disc", 1, Terrain::new(65, 65, |x, y, _| in_disc(x, y, [31, 33, 28]))),
+        (
+            "corners",
+            4,
+            Terrain::new(33, 29, |x, y, _| !(6..25).contains(&x) && !(9..24).contains(&y)),
+        ),
+        (
+            "a frame",
+            1,
+            Terrain::new(33, 29, |x, y, _| !(1..30).contains(&x) || !(2..20).contains(&y)),
+        ),
+        ("half", 1, Terrain::new(45, 40, |_, y, _| y < 20)),
+        ("islands", 1, Terrain::new(41, 37, |x, y, _| x % 13 != 5 || y % 11 != 3)),
+        ("one valid cell", 1, Terrain::new(23, 19, |x, y, _| (x, y) != (22, 4))),
+        ("a thin wall", 2, Terrain::new(31, 20, |x, _, _| x != 16)),
+        ("a diagonal", 17, Terrain::new(17, 17, |x, y, _| x == y)),
+        ("a row", 3, Terrain::new(301, 1, |x, _, _| !(40..43).contains(&x) && x != 250)),
+        ("a column", 3, Terrain::new(1, 301, |_, y, _| !(40..43).contains(&y) && y != 250)),
+        ("two cells", 1, Terrain::new(2, 1, |x, _, _| x == 0)),
+    ];
+    for (name, voids, terrain) in cases {
+        for method in METHODS {
+            assert_eq!(check(device, &terrain, &options(method), square)?.voids, voids, "{name}");
+        }
+    }
+    Ok(())
+}
+
+fn random_voids_on_random_cells_match_a_direct_solve(device: &Device) -> Outcome {
+    let mut random = fastrand::Rng::with_seed(6);
+    for case in 0..if is_emulated(device) { 12 } else { 120 } {
+        let (width, height) = (random.usize(1..48), random.usize(1..48));
+        let disc = [random.usize(..width), random.usize(..height), random.usize(..24)];
+        let (inside, outside) = (1.0 - random.f32().powi(4), random.f32().powi(3));
+        let is_void = |x, y, chance| chance < if in_disc(x, y, disc) { inside } else { outside };
+        let mut terrain = Terrain::new(width, height, is_void);
+        terrain.cells[random.usize(..width * height)] = 700.0;
+
+        let cell = [30.0, 30.0 * 8_f64.powf(2.0 * random.f64() - 1.0)];
+        let (sine, cosine) = (random.f64() * 6.0).sin_cos();
+        let mut options = options(METHODS[case % 2]);
+        options.enclosed_only = case % 3 == 0;
+        options.geometry.transform.column_step = Point::new(cell[0] * cosine, cell[0] * sine);
+        options.geometry.transform.row_step = Point::new(cell[1] * sine, -cell[1] * cosine);
+        check(device, &terrain, &options, |_| cell)?;
+    }
+    Ok(())
+}
+
+fn geographic_cells_have_their_true_proportions(device: &Device) -> Outcome {
+    use geographiclib_rs::{Geodesic, InverseGeodesic};
+
+    // From the pole's last row down to 50° N.
+    let terrain = Terrain::new(36, 40, |x, y, _| y < 3 || in_disc(x, y, [18, 20, 14]));
+    let cell = |y: f64| {
+        let (latitude, step) = (90.0 - y, 1e-3);
+        let metres = |north: f64, east: f64| -> f64 {
+            Geodesic::wgs84().inverse(latitude - north, -east, latitude + north, east)
+        };
+        [metres(0.0, step), metres(step, 0.0)]
+    };
+    let sizes: Vec<_> = (1..80).map(|half| cell(f64::from(half) / 2.0)).collect();
+    for method in METHODS.into_iter().skip(usize::from(is_emulated(device))) {
+        let mut options = options(method);
+        let transform = GeoTransform::north_up(Point::new(0.0, 90.0), 1.0, 1.0);
+        options.geometry = Geometry { transform, surface: Surface::WGS84 };
+        check(device, &terrain, &options, |y| sizes[(2.0 * y) as usize - 1])?;
+    }
+    Ok(())
+}
+
+fn a_tilted_plane_is_reproduced(device: &Device) -> Outcome {
+    // The voids come within one cell of the border, and of a collar.
+    let is_collar = |x, y| x > 55 && y > 30;
+    let mut terrain = Terrain::new(70, 50, |x, y, _| {
+        is_collar(x, y) || ((1..55).contains(&x) && (1..49).contains(&y) && (x, y) != (20, 20))
+    });
+    let plane = |index: usize| 100.0 + 7.5 * (index % 70) as f64 - 3.25 * (index / 70) as f64;
+    for (index, cell) in terrain.cells.iter_mut().enumerate().filter(|(_, cell)| !cell.is_nan()) {
+        *cell = plane(index) as f32;
+    }
+    let expected = |index| if is_collar(index % 70, index / 70) { f64::NAN } else { plane(index) };
+    let expected: Vec<_> = (0..terrain.cells.len()).map(expected).collect();
+    for method in METHODS {
+        let mut options = options(method);
+        (options.enclosed_only, options.geometry) = (true, Geometry::planar(10.0, 30.0));
+        assert_close(&terrain.fill(device, &options)?.0, &expected, |_| 0.01);
+    }
+    Ok(())
+}
+
+fn laplace_stays_within_each_rim(device: &Device) -> Outcome {
+    // A lake with a level shore and one low cell, beside a void in the hills.
+    let mut terrain =
+        Terrain::new(90, 40, |x, y, _| in_disc(x, y, [20, 20, 15]) || (x > 50 && y > 2));
+    let lake_side = |index: usize| index % 90 < 45;
+    for (index, cell) in terrain.cells.iter_mut().enumerate() {
+        *cell = if lake_side(index) && !cell.is_nan() { 5.0 } else { *cell };
+    }
+    terrain.cells[20 * 90 + 4] = 4.99;
+    let hills = (0..3600).filter(|&index| !lake_side(index)).map(|index| terrain.cells[index]);
+    let hills = hills.clone().fold(f32::MAX, f32::min)..=hills.fold(f32::MIN, f32::max);
+
+    let mut options = options(FillMethod::Laplace);
+    options.tolerance = 10.0;
+    for (index, cell) in terrain.fill(device, &options)?.0.into_iter().enumerate() {
+        let rim = if lake_side(index) { 4.99..=5.0 } else { hills.clone() };
+        assert!(rim.contains(&cell), "cell {index} is {cell}");
+    }
+    Ok(())
+}
+
+fn enclosed_only_leaves_the_collar(device: &Device) -> Outcome {
+    // One void meets the collar at a corner, one lies a cell away from it, and one is far inside.
+    let terrain = Terrain::new(40, 40, |x, y, _| {
+        x + y < 15
+            || x >= 36
+            || (x, y) == (8, 8)
+            || ((30..35).contains(&x) && (5..30).contains(&y))
+            || in_disc(x, y, [17, 25, 6])
+    });
+    for method in METHODS {
+        let mut options = options(method);
+        options.enclosed_only = true;
+        assert_eq!(check(device, &terrain, &options, square)?.voids, 3);
+    }
+    Ok(())
+}
+
+fn no_voids_is_a_copy(device: &Device) -> Outcome {
+    for size in crate::support::AWKWARD_SIZES {
+        let mut terrain = Terrain::new(size.width, size.height, |_, _, _| false);
+        terrain.cells[0] = f32::NEG_INFINITY;
+        let (filled, report) = terrain.fill(device, &FillOptions::default())?;
+        assert_identical(&filled, &terrain.cells);
+        assert_eq!(report, FillReport::default());
+    }
+    Ok(())
+}
+
+fn what_cannot_be_filled_is_an_error(device: &Device) -> Outcome {
+    let message = |terrain: &Terrain, change: fn(&mut FillOptions)| {
+        let mut options = FillOptions::default();
+        change(&mut options);
+        terrain.fill(device, &options).map(|(_, report)| report).unwrap_err().to_string()
+    };
+    for empty in [Terrain::new(1, 1, |_, _, _| true), Terrain::new(33, 5, |_, _, _| true)] {
+        assert!(message(&empty, |_| ()).contains("every cell is missing"));
+        assert!(
+            message(&empty, |options| options.enclosed_only = true)
+                .contains("every cell is missing")
+        );
+    }
+    let mut terrain = Terrain::new(20, 20, |x, y, _| in_disc(x, y, [10, 10, 4]));
+    assert!(message(&terrain, |options| options.tolerance = 0.0).contains("tolerance cannot be 0"));
+    assert!(
+        message(&terrain, |options| options.tolerance = f64::NAN).contains("tolerance cannot be")
+    );
+    assert!(
+        message(&terrain, |options| options.geometry = Geometry::planar(0.0, 1.0))
+            .contains("no width")
+    );
+
+    // Rounding errors are far above this, though the iteration's own residual falls below it.
+    let mut exacting = FillOptions::default();
+    exacting.tolerance = 1e-18;
+    let outcome = terrain.fill(device, &exacting);
+    assert!(matches!(outcome, Err(Error::NotConverged { iterations: ..200, .. })), "{outcome:?}");
+
+    terrain.cells[10 * 20 + 5] = f32::INFINITY;
+    assert!(message(&terrain, |_| ()).contains("column 5, row 10"));
+    Ok(())
+}
+
+fn the_tolerance_bounds_the_error() -> Outcome {
+    // Far from its rim, a long void has a tiny residual however wrong it is.
+    let long = Terrain::new(6, 3000, |_, y, _| y % 1400 > 1);
+    let sparse = Terrain::new(60, 90, |_, _, chance| chance > 0.002);
+    for terrain in [long, sparse] {
+        for method in METHODS {
+            let exact = reference::solve(
+                terrain.size,
+                &terrain.cells,
+                &vec![false; terrain.cells.len()],
+                method,
+                square,
+            );
+            for tolerance in [1000.0, 10.0, 1.0, 0.1, 0.001] {
+                let mut options = options(method);
+                options.tolerance = tolerance;
+                let (filled, report) = terrain.fill(&Device::cpu(), &options)?;
+                assert!(report.error <= tolerance);
+                assert_close(&filled, &exact, |_| report.error + ROUNDING);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn iterations_do_not_grow_with_a_voids_width() -> Outcome {
+    for radius in [8, 40, 200] {
+        let side = 2 * radius + 9;
+        let terrain =
+            Terrain::new(side, side, |x, y, _| in_disc(x, y, [side / 2, side / 2, radius]));
+        for method in METHODS {
+            let (_, report) = terrain.fill(&Device::cpu(), &options(method))?;
+            assert!(report.iterations <= 12, "{method:?}, radius {radius}: {report:?}");
+        }
+    }
+    Ok(())
+}
+
+fn threads_do_not_change_the_result() -> Outcome {
+    let terrain = Terrain::new(260, 167, |_, y, chance| y < 140 || chance < 0.2);
+    let on = |threads| -> Result<_, Box<dyn std::error::Error>> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+        Ok(pool.install(|| terrain.fill(&Device::cpu(), &FillOptions::default()))?)
+    };
+    let (alone, together) = (on(1)?, on(3)?);
+    assert_identical(&together.0, &alone.0);
+    assert_eq!(together.1, alone.1);
+    Ok(())
+}
+
+fn tile(name: &str) -> rasterkern::Result<(Terrain, Geometry)> {
+    let raster = Raster::open(public_raster(name))?;
+    Ok((
+        Terrain { size: raster.size(), cells: raster.read(&Device::cpu(), 1)?.into_vec()? },
+        raster.geometry(),
+    ))
+}
+
+/// Filled values stay within the valid ones' range, widened by a tenth.
+fn assert_in_range(terrain: &Terrain, filled: &[f32]) {
+    let valid = || terrain.cells.iter().copied();
+    let (least, greatest) = (valid().fold(f32::MAX, f32::min), valid().fold(f32::MIN, f32::max));
+    let margin = (greatest - least) / 20.0;
+    assert_cells(filled, filled, |cell, _| (least - margin..=greatest + margin).contains(&cell));
+}
+
+fn real_tiles_are_alike_on_both_devices(gpu: &Device) -> Outcome {
+    for name in ["N42E001.hgt.zip", "N48W125.hgt.zip"] {
+        let (terrain, geometry) = tile(name)?;
+        for method in METHODS {
+            let mut options = options(method);
+            options.geometry = geometry;
+            let (filled, report) = terrain.fill(gpu, &options)?;
+            assert_in_range(&terrain, &filled);
+            for device in [gpu, &Device::cpu()] {
+                let (again, same_report) = terrain.fill(device, &options)?;
+                assert_identical(&again, &filled);
+                assert_eq!(same_report, report);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The rows where the void northern half of a tile meets land and sea, which is where it could.
+fn smooth_does_not_shoot_off_at_a_coast() -> Outcome {
+    let (Terrain { size, cells }, mut geometry) = tile("N48W125.hgt.zip")?;
+    let (top, rows) = (1740, 120);
+    geometry.transform.origin.y += top as f64 * geometry.transform.row_step.y;
+    let cells = cells[top * size.width..][..rows * size.width].to_vec();
+    let terrain = Terrain { size: rasterkern::Size::new(size.width, rows), cells };
+    let mut options = FillOptions::default();
+    options.geometry = geometry;
+    assert_in_range(&terrain, &terrain.fill(&Device::cpu(), &options)?.0);
+    Ok(())
+}
