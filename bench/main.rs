@@ -1,6 +1,7 @@
 //! Benchmarks: rasterkern, its peers and the hardware's ceilings, measured in one run.
 
 mod add;
+mod fill;
 mod harness;
 mod pipeline;
 mod report;
@@ -18,6 +19,10 @@ const GROUPS: &[Group] = &[
     ("transfer-gpu", pipeline::fixed_costs),
     ("add-files", pipeline::add),
     ("bounded-files", pipeline::bounded),
+    ("fill-gpu", fill::gpu),
+    ("fill-cpu", fill::cpu),
+    ("fill-files", fill::files),
+    ("fill-accuracy-files", fill::accuracy),
 ];
 
 /// Measures rasterkern beside its peers.

@@ -30,8 +30,9 @@ pub mod constant;
 #[doc(hidden)]
 pub mod distance;
 #[doc(hidden)]
-pub mod geodesy;
 pub mod fill;
+#[doc(hidden)]
+pub mod geodesy;
 #[doc(hidden)]
 pub mod stored;
 

@@ -2,5 +2,5 @@
 pub(crate) mod add;
 pub(crate) mod custom;
 pub(crate) mod distance;
-mod ground;
 pub(crate) mod fill;
+mod ground;

@@ -4,7 +4,7 @@ use glam::DVec2;
 use kernels_gpu::fill::discretize::Weights;
 use kernels_gpu::fill::sweep::Shape;
 
-use super::runs::Runs;
+use super::runs::{Run, Runs};
 use super::tuning::{NARROWEST, TENSION_CELLS};
 use super::{FillMethod, FillOptions};
 use crate::{Error, Geometry, Result, Size, Surface};
@@ -57,7 +57,7 @@ impl Energy {
 
     /// The geometric mean of these cells' width over their height.
     pub fn aspect(self, cells: &Runs) -> f64 {
-        let row_sum = |runs: &[super::runs::Run]| {
+        let row_sum = |runs: &[Run]| {
             let cell = self.cell(f64::from(runs[0].row) + 0.5);
             (cell.x / cell.y).ln() * runs.iter().map(|run| run.cells()).sum::<usize>() as f64
         };
@@ -75,8 +75,10 @@ impl Energy {
                 let (sine, cosine) = (latitude * degrees_per_unit).to_radians().sin_cos();
                 let eccentricity_squared = flattening * (2.0 - flattening);
                 let ratio = 1.0 - eccentricity_squared * sine * sine;
+                // A cell that is centred on a pole is as wide as its half on this side is on average.
+                let cap = (affine.y_axis.y * degrees_per_unit).to_radians().abs() / 4.0;
                 let north = (1.0 - eccentricity_squared) / ratio;
-                DVec2::new(cosine.abs().max(NARROWEST), north) / ratio.sqrt()
+                DVec2::new(cosine.max(cap).max(NARROWEST), north) / ratio.sqrt()
             }
         };
         let length = |step: DVec2| (step * scale).length() / self.unit;

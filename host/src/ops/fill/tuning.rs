@@ -4,8 +4,8 @@
 /// 2% better with no tension at all, while a longer distance carries a steep rim ever farther up or down.
 pub(super) const TENSION_CELLS: f64 = 6.0;
 
-/// How much narrower than high a cell may count. A cell on a pole has no width at all.
-pub(super) const NARROWEST: f64 = 1e-2;
+/// The least cosine of a latitude. Nearer a pole, curvature along a row would swamp all else.
+pub(super) const NARROWEST: f64 = 1e-3;
 
 /// A level keeps an axis whose cells are longer than the other's by more than this factor.
 pub(super) const SQUARE_ENOUGH: f64 = 1.55;
