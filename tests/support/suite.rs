@@ -16,8 +16,10 @@ pub type Outcome = Result<(), Box<dyn std::error::Error>>;
 pub enum Need {
     /// A GPU, real or emulated.
     Gpu,
-    /// A GPU that is not the emulator, for work too large for that.
+    /// A GPU that is not the emulator, for work too large for that or for a sanitizer.
     RealGpu,
+    /// No compute-sanitizer, which `xtask/assets/sanitize` announces in `RASTERKERN_SANITIZING`.
+    NoSanitizer,
     /// The public rasters, in the folder that `RASTERKERN_TEST_DATA` names.
     Data,
     /// A program on the `PATH`.
@@ -34,7 +36,10 @@ impl Need {
     fn is_met(self) -> bool {
         match self {
             Self::Gpu => GPU.is_ok(),
-            Self::RealGpu => GPU.as_ref().is_ok_and(|gpu| !is_emulated(gpu)),
+            Self::RealGpu => {
+                Self::NoSanitizer.is_met() && GPU.as_ref().is_ok_and(|gpu| !is_emulated(gpu))
+            }
+            Self::NoSanitizer => env::var_os("RASTERKERN_SANITIZING").is_none(),
             Self::Data => data_folder().is_some(),
             Self::Program(name) => env::split_paths(&env::var_os("PATH").unwrap_or_default())
                 .any(|folder| folder.join(name).is_file()),

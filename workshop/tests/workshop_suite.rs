@@ -33,7 +33,10 @@ fn main() -> ExitCode {
     suite.on_each_device(cells_in_degrees_are_measured_in_metres);
     suite.once(strips_join_without_seams);
     suite.once(a_difference_is_located);
-    suite.on_each_device(a_panic_is_an_error_that_names_the_kernel);
+    // To a sanitizer, a panic is a finding.
+    suite.needing(&[Need::NoSanitizer], |suite| {
+        suite.on_each_device(a_panic_is_an_error_that_names_the_kernel)
+    });
     suite.once(the_runner_writes_a_raster_and_a_preview_but_never_over_its_input);
     suite.run()
 }

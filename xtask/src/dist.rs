@@ -17,12 +17,12 @@ use crate::{flags, setup, test};
 /// The archive's one top folder.
 const HOME: &str = "rasterkern";
 const LIMIT_MIB: f64 = 60.0;
-/// The arguments with which the binary prints each file.
-pub const MANUALS: [(&str, &str); 4] = [
-    ("man", "share/man/man1/rasterkern.1"),
-    ("completions bash", "share/bash-completion/completions/rasterkern"),
-    ("completions zsh", "share/zsh/site-functions/_rasterkern"),
-    ("completions fish", "share/fish/vendor_completions.d/rasterkern.fish"),
+pub const MAN_PAGES: &str = "share/man/man1";
+/// Where each shell looks for its completions.
+pub const COMPLETIONS: [(&str, &str); 3] = [
+    ("bash", "share/bash-completion/completions/rasterkern"),
+    ("zsh", "share/zsh/site-functions/_rasterkern"),
+    ("fish", "share/fish/vendor_completions.d/rasterkern.fish"),
 ];
 
 pub fn run(project: &Project, flags: flags::Dist) -> Result<()> {
@@ -43,8 +43,10 @@ pub fn archive(project: &Project, with_tests: bool) -> Result<PathBuf> {
         project.build("--release --package rasterkern --bins")?.path("rasterkern")?
     };
     stage.add_program(&rasterkern, "rasterkern")?;
-    for (arguments, file) in MANUALS {
-        let text = sh.cmd(&rasterkern).args(arguments.split(' ')).read()?;
+    let pages = sh.create_dir(stage.home.join(MAN_PAGES))?;
+    execute(cmd!(sh, "{rasterkern} man {pages}"))?;
+    for (shell, file) in COMPLETIONS {
+        let text = cmd!(sh, "{rasterkern} completions {shell}").read()?;
         sh.write_file(stage.home.join(file), text + "\n")?;
     }
     let home = &stage.home;

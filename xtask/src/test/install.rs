@@ -40,8 +40,9 @@ fn from_archive(scratch: &Scratch, archive: &Path) -> Result<()> {
     sh.create_dir(&folder)?;
     execute(cmd!(sh, "tar --extract --file {archive} --directory {folder}"))?;
     let home = folder.join("rasterkern");
-    for file in dist::MANUALS.map(|(_, file)| file) {
-        ensure!(sh.read_file(home.join(file))?.contains("proximity"), "{file} lacks a command");
+    let page = format!("{}/rasterkern-add.1", dist::MAN_PAGES);
+    for file in dist::COMPLETIONS.iter().map(|(_, file)| *file).chain([page.as_str()]) {
+        ensure!(sh.read_file(home.join(file))?.contains("overflow"), "{file} lacks an option");
     }
 
     // This machine has a GDAL of its own, which must play no part.
