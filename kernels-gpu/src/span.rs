@@ -4,7 +4,7 @@
 
 use bytemuck::Pod;
 
-use crate::intrinsics::{load_global, store_global, vector_align};
+use crate::intrinsics::{load_global, prefetch_global, store_global, vector_align};
 
 /// Memory that a kernel reads: an address on the device that runs it, and a length in elements.
 ///
@@ -65,6 +65,14 @@ impl<T: Pod> Span<T> {
     #[inline(always)]
     pub const fn cast<U: Pod>(self) -> Span<U> {
         Span::from_raw(self.start.cast(), self.len * size_of::<T>() / size_of::<U>())
+    }
+
+    /// Starts to bring an element into the cache, to be read soon. An index out of bounds does nothing.
+    #[inline(always)]
+    pub fn prefetch(self, index: usize) {
+        if index < self.len {
+            prefetch_global(self.start.wrapping_add(index).cast());
+        }
     }
 
     /// Reads one element.

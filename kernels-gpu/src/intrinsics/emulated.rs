@@ -120,6 +120,17 @@ pub(crate) unsafe fn store_global<T: Pod>(address: *mut T, align: usize, value: 
     unsafe { address.write_unaligned(value) }
 }
 
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "it is only a hint"))]
+pub(crate) fn prefetch_global(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch changes nothing that a program can see, and never faults.
+    unsafe {
+        use core::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+    }
+}
+
 fn in_shared_memory<T>(address: SharedAddress) -> *mut T {
     let memory = current().shared_memory;
     assert!(address as usize + size_of::<T>() <= memory.len(), "beyond the block's shared memory");

@@ -92,6 +92,12 @@ shuffles! {
     shuffle_idx = "shfl.sync.idx.b32 {}, {}, {}, 31, 0xffffffff;";
 }
 
+#[inline(always)]
+pub fn prefetch_global(address: *const u8) {
+    // SAFETY: a prefetch changes nothing that a program can see, and never faults.
+    unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(readonly, nostack)) }
+}
+
 global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");
 
 /// An address in shared memory, which has 32-bit addresses of its own.
