@@ -6,6 +6,7 @@ mod distance;
 mod files;
 mod fill;
 mod grid;
+mod heat;
 mod support;
 
 use support::Suite;
@@ -17,5 +18,6 @@ fn main() -> std::process::ExitCode {
     grid::register(&mut suite);
     files::register(&mut suite);
     add::register(&mut suite);
+    heat::register(&mut suite);
     suite.run()
 }

@@ -34,6 +34,8 @@ pub mod fill;
 #[doc(hidden)]
 pub mod geodesy;
 #[doc(hidden)]
+pub mod heat;
+#[doc(hidden)]
 pub mod stored;
 
 pub use cell::{Cell, CellType};

@@ -4,3 +4,4 @@ pub(crate) mod custom;
 pub(crate) mod distance;
 pub(crate) mod fill;
 mod ground;
+pub(crate) mod heat;

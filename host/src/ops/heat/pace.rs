@@ -1,0 +1,164 @@
+//! From a duration to a number of steps, and the rates of each.
+
+use std::f64::consts::FRAC_PI_2;
+
+use kernels_gpu::heat::rule::Rates;
+
+use super::Duration;
+use crate::{Error, Geometry, Result, Size, Surface};
+
+/// Above this rate, errors grow with each step.
+const STABLE_RATE: f32 = 0.25;
+/// The most of its heat that a cell may pass on in a physical step. At 1, the limit of stability, a
+/// chequered pattern would never fade.
+const PHYSICAL_TURNOVER: f64 = 0.8;
+/// A time that needs more steps, or more steps of single cells, is taken for a mistake of units.
+const MOST_STEPS: f64 = 1e8;
+const MOST_CELL_STEPS: f64 = 1e15;
+/// Directions and lengths that differ by less, relatively, are the same to an `f32`.
+const SAME: f64 = 1e-7;
+
+pub(super) struct Pace {
+    pub steps: u64,
+    pub rule: Rule<Vec<Rates>>,
+}
+
+/// Which arithmetic a step uses.
+pub(super) enum Rule<R> {
+    /// One rate in all directions.
+    Even(f32),
+    /// Rates for each row.
+    Uneven(R),
+}
+
+impl Pace {
+    pub fn of(duration: Duration, size: Size) -> Result<Self> {
+        match duration {
+            Duration::Steps { steps, rate } if rate > 0.0 && rate <= STABLE_RATE => {
+                Ok(Self { steps, rule: Rule::Even(rate) })
+            }
+            Duration::Steps { rate, .. } => {
+                let remedy = "it must be above 0 and at most 0.25, beyond which steps are unstable";
+                Err(Error::argument("rate", rate, remedy))
+            }
+            Duration::Physical { diffusivity, seconds, geometry } => {
+                Self::physical(diffusivity, seconds, geometry, size)
+            }
+        }
+    }
+
+    fn physical(diffusivity: f64, seconds: f64, geometry: Geometry, size: Size) -> Result<Self> {
+        if !(diffusivity.is_finite() && diffusivity > 0.0) {
+            let remedy = "give square metres a second, above 0";
+            return Err(Error::argument("diffusivity", diffusivity, remedy));
+        }
+        if !(seconds.is_finite() && seconds >= 0.0) {
+            return Err(Error::argument("time", seconds, "give seconds, 0 or more"));
+        }
+        let rows = couplings(geometry, size.height)?;
+        let tightest = rows.iter().map(Coupling::total).fold(0.0, f64::max);
+        let steps = (diffusivity * seconds * tightest / PHYSICAL_TURNOVER).ceil();
+        let most = MOST_STEPS.min(MOST_CELL_STEPS / size.cells() as f64);
+        if steps > most {
+            let remedy = format!(
+                "on these cells it needs {steps:.1e} steps, and the limit is {most:.1e}; check the \
+                 units, or use a shorter time or larger cells"
+            );
+            return Err(Error::argument("time", format!("{seconds:e} s"), remedy));
+        }
+
+        let spread = diffusivity * seconds / steps.max(1.0);
+        let rates = |row: &Coupling| Rates {
+            across: (row.across * spread) as f32,
+            up: (row.up * spread) as f32,
+            down: (row.down * spread) as f32,
+        };
+        let first = rows[0].across;
+        let mut all = rows.iter().flat_map(|row| [row.across, row.up, row.down]);
+        let rule = match all.all(|coupling| (coupling - first).abs() <= SAME * first) {
+            true => Rule::Even(rates(&rows[0]).across),
+            false => Rule::Uneven(rows.iter().map(rates).collect()),
+        };
+        Ok(Self { steps: steps as u64, rule })
+    }
+}
+
+/// For each side of a row's cells: its length, over the distance to the neighbour and the cell's area.
+/// Two neighbours agree on the first two, so what one loses the other gains.
+#[derive(Clone, Copy)]
+struct Coupling {
+    across: f64,
+    up: f64,
+    down: f64,
+}
+
+impl Coupling {
+    fn total(&self) -> f64 {
+        2.0 * self.across + self.up + self.down
+    }
+}
+
+fn couplings(geometry: Geometry, rows: usize) -> Result<Vec<Coupling>> {
+    let refuse = |cause| Err(Error::data("diffuse heat on true cell sizes", cause));
+    let Geometry { transform, surface } = geometry;
+    let (column_step, row_step) = (transform.column_step.vector(), transform.row_step.vector());
+    let (width, height) = (column_step.length(), row_step.length());
+
+    let couplings = match surface {
+        Surface::Plane { metres_per_unit } => {
+            // Geotransforms are often written with five or six digits.
+            if column_step.dot(row_step).abs() > 1e-4 * width * height {
+                return refuse("the grid is sheared; warp it to rectangular cells");
+            }
+            let [across, along] = [width, height].map(|side| (side * metres_per_unit).powi(-2));
+            vec![Coupling { across, up: along, down: along }; rows]
+        }
+        Surface::Ellipsoid { semi_major, flattening, degrees_per_unit } => {
+            if column_step.y.abs() > SAME * width || row_step.x.abs() > SAME * height {
+                return refuse("the rows do not follow parallels; warp the grid to north-up");
+            }
+            let radians = |angle: f64| (angle * degrees_per_unit).to_radians();
+            let edge = |row: usize| radians(transform.origin.y + row as f64 * row_step.y);
+            if edge(0).abs().max(edge(rows).abs()) > FRAC_PI_2 + 0.75 * radians(height) {
+                return refuse("the grid reaches beyond a pole; check its coordinate system");
+            }
+            let globe = Globe { semi_major, flattening, cell_longitude: radians(width) };
+            // A row that is centred on a pole ends there.
+            let edge = |row| edge(row).clamp(-FRAC_PI_2, FRAC_PI_2);
+            (0..rows).map(|row| globe.coupling(edge(row), edge(row + 1), radians(height))).collect()
+        }
+    };
+    if !couplings.iter().all(|row| row.total().is_finite() && row.across > 0.0) {
+        return refuse("the cells have no size; give the raster a geotransform");
+    }
+    Ok(couplings)
+}
+
+/// An ellipsoid, cut into columns. Angles are in radians.
+struct Globe {
+    semi_major: f64,
+    flattening: f64,
+    cell_longitude: f64,
+}
+
+impl Globe {
+    /// The width of a column, and the metres in a radian of latitude.
+    fn scales(&self, latitude: f64) -> (f64, f64) {
+        let eccentricity_squared = self.flattening * (2.0 - self.flattening);
+        let w_squared = 1.0 - eccentricity_squared * latitude.sin().powi(2);
+        let prime_vertical = self.semi_major / w_squared.sqrt();
+        let meridional = prime_vertical * (1.0 - eccentricity_squared) / w_squared;
+        (prime_vertical * latitude.cos() * self.cell_longitude, meridional)
+    }
+
+    /// The coupling of the row between two latitudes, where rows are `spacing` apart.
+    fn coupling(&self, top: f64, bottom: f64, spacing: f64) -> Coupling {
+        let (width, meridional) = self.scales(top.midpoint(bottom));
+        let area = width * meridional * (top - bottom).abs();
+        let through = |latitude| {
+            let (side, meridional) = self.scales(latitude);
+            side / (meridional * spacing * area)
+        };
+        Coupling { across: width.powi(-2), up: through(top), down: through(bottom) }
+    }
+}

@@ -1,0 +1,86 @@
+//! The arithmetic of subnormal numbers, without their cost.
+//!
+//! Heat that creeps into a cold region passes through the subnormals, and many CPUs take a hundred
+//! times longer over those. Flushing them would part the CPU's results from the GPU's. So the CPU keeps
+//! temperatures multiplied by 2²⁴, where they are all normal. Every operation then rounds as it would
+//! have, except a multiply-add whose true result is subnormal, which [`mul_add`] rounds itself.
+
+const SCALE: f32 = (1 << 24) as f32;
+/// The least normal number, scaled.
+const LEAST_NORMAL: f32 = f32::MIN_POSITIVE * SCALE;
+/// The distance between subnormal numbers, scaled.
+const SPACING: f64 = LEAST_NORMAL as f64 * f32::EPSILON as f64;
+
+#[inline(always)]
+pub(super) fn scale(value: f32) -> f32 {
+    value * SCALE
+}
+
+#[inline(always)]
+pub(super) fn unscale(scaled: f32) -> f32 {
+    scaled * SCALE.recip()
+}
+
+/// Multiplies and adds at full speed, and notes whether [`mul_add`] could have answered otherwise.
+pub(super) struct Watch {
+    /// The bits of the least magnitude so far, doubled and less one, so that zero counts as greatest.
+    least: u32,
+}
+
+impl Watch {
+    pub const NEW: Self = Self { least: u32::MAX };
+
+    #[inline(always)]
+    pub fn mul_add(&mut self, weight: f32, factor: f32, addend: f32) -> f32 {
+        let result = weight.mul_add(factor, addend);
+        self.least = self.least.min((result.to_bits() << 1).wrapping_sub(1));
+        result
+    }
+
+    #[inline(always)]
+    pub fn saw_subnormal(&self) -> bool {
+        self.least < (LEAST_NORMAL.to_bits() << 1) - 1
+    }
+}
+
+/// `weight * factor + addend`, of which the last two are scaled, rounded as if they were not.
+#[inline(always)]
+pub(super) fn mul_add(weight: f32, factor: f32, addend: f32) -> f32 {
+    /// Around this number, one `f64` is [`SPACING`] from the next.
+    const OFFSET: f64 = SPACING * (3_u64 << 51) as f64;
+    /// A larger addend is cancelled only by a product that is itself a multiple of [`SPACING`].
+    const LARGEST_ADDEND: f32 = (SPACING * (1_u64 << 50) as f64) as f32;
+
+    let normal = weight.mul_add(factor, addend);
+    let subnormal = f64::from(weight).mul_add(factor.into(), f64::from(addend) + OFFSET) - OFFSET;
+    match (normal.abs() < LEAST_NORMAL) & (addend.abs() < LARGEST_ADDEND) {
+        true => (subnormal as f32).copysign(normal),
+        false => normal,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounds_as_the_hardware_does() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..300_000 {
+            let weight = [0.25, 0.2, random.f32() / 4.0][random.usize(..3)];
+            let mut small = || {
+                let bits = random.u32(..40 << 23) >> random.u32(..2) * random.u32(..29);
+                f32::from_bits(bits | u32::from(random.bool()) << 31)
+            };
+            let (factor, other) = (small(), small());
+            for addend in [other, -weight * factor] {
+                let expected = weight.mul_add(factor, addend).to_bits();
+                let exact = mul_add(weight, scale(factor), scale(addend));
+                assert_eq!(exact.to_bits(), scale(f32::from_bits(expected)).to_bits());
+                let mut watch = Watch::NEW;
+                let quick = watch.mul_add(weight, scale(factor), scale(addend));
+                assert!(watch.saw_subnormal() || quick.to_bits() == exact.to_bits());
+            }
+        }
+    }
+}

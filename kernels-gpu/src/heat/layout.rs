@@ -1,0 +1,132 @@
+//! How a run stores its cells, and the kernels that copy a grid in and out.
+
+use core::array::from_fn;
+
+use super::Role;
+use super::tuning::{LANE_CELLS, TILE};
+use crate::intrinsics::thread;
+use crate::{Size, Span, SpanMut, kernel};
+
+/// Rows padded with missing cells to whole cache lines, so that no width is slower than another.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Layout {
+    /// The grid without its padding.
+    pub size: Size,
+    /// Cells from one row's start to the next.
+    pub pitch: usize,
+}
+
+impl Layout {
+    /// The cells in 64 bytes.
+    pub const LINE: usize = 16;
+
+    pub fn of(size: Size) -> Self {
+        Self { size, pitch: size.width.next_multiple_of(Self::LINE) }
+    }
+
+    /// Cells, with the padding.
+    pub fn cells(self) -> usize {
+        self.pitch.saturating_mul(self.size.height)
+    }
+
+    /// The columns and rows of tiles. Tiles are numbered row after row.
+    pub fn tiles(self) -> Size {
+        Size::new(self.size.width.div_ceil(TILE), self.size.height.div_ceil(TILE))
+    }
+}
+
+/// Parameters of [`HEAT_PREPARE`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct PrepareParams {
+    pub layout: Layout,
+    pub start: Span<f32>,
+    /// Empty if there are none.
+    pub sources: Span<f32>,
+    pub zero_is_source: bool,
+    /// What the run's rule wants in a missing cell.
+    pub blank: f32,
+    pub roles: SpanMut<Role>,
+    /// Both are written, since steps skip the tiles in which nothing changes.
+    pub temperatures: [SpanMut<f32>; 2],
+}
+
+/// # Safety
+/// `start`, and `sources` unless it is empty, have the layout's size; the other spans have its cells.
+#[inline(always)]
+unsafe fn prepare(p: PrepareParams) {
+    let Layout { size, pitch } = p.layout;
+    let index = thread::index_1d() * LANE_CELLS;
+    if index >= p.roles.len() {
+        return;
+    }
+    let (first_column, row) = (index % pitch, index / pitch);
+    // A column or row before the first wraps round to one beyond the last.
+    let read = |cells: Span<f32>, column: usize, row: usize| {
+        let inside = !cells.is_empty() & (column < size.width) & (row < size.height);
+        // SAFETY: the cell is in the grid.
+        if inside { unsafe { cells.get(row * size.width + column) } } else { f32::NAN }
+    };
+    let mut roles = [Role::MISSING; LANE_CELLS];
+    let mut temperatures = [p.blank; LANE_CELLS];
+    for cell in 0..LANE_CELLS {
+        let column = first_column + cell;
+        let present = |column, row| u8::from(!read(p.start, column, row).is_nan());
+        let neighbours = present(column.wrapping_sub(1), row)
+            + present(column + 1, row)
+            + present(column, row.wrapping_sub(1))
+            + present(column, row + 1);
+        let (value, source) = (read(p.start, column, row), read(p.sources, column, row));
+        let (role, first) = Role::assign(value, source, p.zero_is_source, neighbours);
+        roles[cell] = role;
+        temperatures[cell] = if role == Role::MISSING { p.blank } else { first };
+    }
+    // SAFETY: these cells are in the layout, aligned, and this thread's alone.
+    unsafe {
+        p.roles.store(index, roles);
+        p.temperatures[0].store(index, temperatures);
+        p.temperatures[1].store(index, temperatures);
+    }
+}
+
+/// Parameters of [`HEAT_EXPORT`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct ExportParams {
+    pub layout: Layout,
+    pub roles: Span<Role>,
+    pub temperatures: Span<f32>,
+    pub out: SpanMut<f32>,
+}
+
+/// # Safety
+/// `out` has the layout's size, and the other spans have its cells.
+#[inline(always)]
+unsafe fn export(p: ExportParams) {
+    let Layout { size, pitch } = p.layout;
+    let block = thread::block_dim_x() as usize;
+    let first = thread::block_idx_x() as usize * block * LANE_CELLS;
+    let indices: [usize; LANE_CELLS] =
+        from_fn(|turn| first + turn * block + thread::thread_idx_x() as usize);
+    let values = indices.map(|index| {
+        let index = index.min(p.roles.len() - 1);
+        // SAFETY: the index is in the layout.
+        let (role, value) = unsafe { (p.roles.get(index), p.temperatures.get(index)) };
+        if role == Role::MISSING { f32::NAN } else { value }
+    });
+    for turn in 0..LANE_CELLS {
+        let (column, row) = (indices[turn] % pitch, indices[turn] / pitch);
+        if column < size.width && row < size.height {
+            // SAFETY: the cell is in the grid, and this thread's alone.
+            unsafe { p.out.set(row * size.width + column, values[turn]) }
+        }
+    }
+}
+
+kernel! {
+    /// Each thread gives four cells of the layout their roles and first temperatures.
+    pub const HEAT_PREPARE = heat_prepare(PrepareParams) => prepare;
+    /// Each thread copies four cells of the layout, a block apart, to a plain grid.
+    pub const HEAT_EXPORT = heat_export(ExportParams) => export;
+}

@@ -1,0 +1,18 @@
+//! Heat diffusion: a five-point stencil that takes many steps for each trip through memory.
+//!
+//! A run keeps its temperatures in [`Layout`]'s padded rows, beside one [`Role`] a cell. The GPU cuts
+//! the grid into square tiles. Where a tile and its halo hold only ordinary cells, a warp streams down
+//! it ([`strip`]); any other tile is held whole in a block's registers ([`tile`]). Both do the
+//! arithmetic of [`rule`], as the CPU does, so neither the cut nor the grouping of steps changes a bit.
+
+#![allow(missing_docs, reason = "most fields of parameters need no more than their names")]
+
+pub mod layout;
+pub mod rule;
+pub mod strip;
+mod sweep;
+pub mod tile;
+pub mod tuning;
+
+pub use layout::Layout;
+pub use rule::Role;

@@ -1,0 +1,75 @@
+//! One step of the even rule, as a warp makes it on its way down a column of rows.
+
+use core::array::from_fn;
+
+use super::rule;
+use super::tuning::LANE_CELLS;
+use crate::intrinsics::warp::{shuffle_down, shuffle_up};
+use crate::math::Real;
+
+/// A lane's cells in one row.
+pub type Cells = [f32; LANE_CELLS];
+
+/// A lane's part of the row that is about to be stepped.
+///
+/// The right and lower neighbours of one cell are the upper and left neighbours of the next on its
+/// diagonal. Their sum is made once and kept, so a cell costs two additions and two multiply-adds.
+#[derive(Clone, Copy, Default)]
+pub struct Sweep {
+    centre: Cells,
+    /// The first cell of the next lane.
+    beyond: f32,
+    /// Each cell's left neighbour plus its upper one.
+    behind: Cells,
+}
+
+impl Sweep {
+    /// Takes the next row, and returns the one before it, a step later. The first two rows that come
+    /// out are meaningless, as are the warp's outermost cells.
+    ///
+    /// Nothing here waits for a shuffle: their results are for the next call.
+    ///
+    /// # Safety
+    /// All 32 lanes reach this call together.
+    #[inline(always)]
+    pub unsafe fn push(&mut self, below: Cells, neighbours: Cells, rates: Cells) -> Cells {
+        let Self { centre, beyond, behind } = *self;
+        let right = with_last(centre, beyond);
+        let ahead: Cells = from_fn(|cell| right[cell] + below[cell]);
+        // SAFETY: by this function's contract.
+        let (before, beyond) =
+            unsafe { (shuffle_up(ahead[LANE_CELLS - 1], 1), shuffle_down(below[0], 1)) };
+        *self = Self { centre: below, beyond, behind: with_first(before, ahead) };
+        from_fn(|cell| {
+            let around = behind[cell] + ahead[cell];
+            rule::even(centre[cell], around, neighbours[cell], rates[cell], Real::mul_add)
+        })
+    }
+}
+
+/// `cells` moved one place to the right, behind `first`.
+#[inline(always)]
+pub fn with_first(first: f32, cells: Cells) -> Cells {
+    [first, cells[0], cells[1], cells[2]]
+}
+
+/// `cells` moved one place to the left, before `last`.
+#[inline(always)]
+pub fn with_last(cells: Cells, last: f32) -> Cells {
+    [cells[1], cells[2], cells[3], last]
+}
+
+/// Repeats a statement for each index below 16, where the compiler would give up unrolling a loop and
+/// move its arrays from registers to memory.
+macro_rules! unrolled {
+    (for $index:ident in 0..$count:expr => $body:expr) => {
+        unrolled!(@ $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    (@ $index:ident, $count:expr, $body:expr, $($value:literal)*) => {{
+        const { assert!($count <= 16) };
+        $(if let Some($index) = (0..$count).nth($value) {
+            $body;
+        })*
+    }};
+}
+pub(super) use unrolled;

@@ -1,0 +1,314 @@
+//! Steps where cells may be held, missing or not square: a block keeps a tile in its registers.
+//!
+//! Each thread owns a patch of 4 × 16 cells, with their coefficients, so that odd cells cost no more
+//! than ordinary ones. Lanes pass columns by shuffles, and warps pass rows through shared memory. Each
+//! step spoils one more ring of the halo.
+
+use core::array::from_fn;
+
+use super::rule::{self, Cross, Rates};
+use super::sweep::{Cells, Sweep, unrolled, with_first, with_last};
+use super::tuning::{HALO, LANE_CELLS, SPAN, TILE, TILE_WARPS};
+use super::{Layout, Role};
+use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_id, shuffle_down, shuffle_up};
+use crate::intrinsics::{shared, thread};
+use crate::math::Real;
+use crate::{Span, SpanMut, kernel};
+
+/// Threads in a block.
+pub const BLOCK: u32 = TILE_WARPS as u32 * WARP_SIZE;
+/// A first and a last row for each warp, for each of two steps.
+pub const SHARED_BYTES: usize = 2 * 2 * TILE_WARPS * SPAN * size_of::<f32>();
+
+const ROWS: usize = SPAN / TILE_WARPS;
+type Patch = [Cells; ROWS];
+
+/// Where a thread's patch lies. A column or row before the first wraps round to one beyond the last.
+#[derive(Clone, Copy)]
+struct Place {
+    layout: Layout,
+    column: usize,
+    row: usize,
+}
+
+impl Place {
+    #[inline(always)]
+    fn in_tile(layout: Layout, tile: u32) -> Self {
+        let across = layout.tiles().width as u32;
+        let start = |tile: u32, offset: usize| (tile as usize * TILE + offset).wrapping_sub(HALO);
+        let column = start(tile % across, lane_id() as usize * LANE_CELLS);
+        Self { layout, column, row: start(tile / across, warp() * ROWS) }
+    }
+
+    /// The index of the first cell in a row of the patch, unless that is beyond the layout.
+    #[inline(always)]
+    fn index(self, row: usize) -> Option<usize> {
+        let Layout { size, pitch } = self.layout;
+        let first = self.row.wrapping_mul(pitch).wrapping_add(self.column);
+        let inside = (self.column < pitch) & (self.row.wrapping_add(row) < size.height);
+        inside.then_some(first.wrapping_add(row * pitch))
+    }
+
+    /// # Safety
+    /// `roles` has the layout's cells.
+    #[inline(always)]
+    unsafe fn roles(self, roles: Span<Role>, row: usize) -> [Role; LANE_CELLS] {
+        // SAFETY: the cells are in the layout, and aligned.
+        let word = self.index(row).map_or(0, |at| unsafe { roles.cast().get(at / LANE_CELLS) });
+        u32::to_le_bytes(word).map(Role)
+    }
+}
+
+#[inline(always)]
+fn warp() -> usize {
+    (thread::thread_idx_x() / WARP_SIZE) as usize
+}
+
+/// Whether a row of this thread's patch is in the tile, rather than in its halo.
+#[inline(always)]
+fn is_own(row: usize) -> bool {
+    let tile = HALO..HALO + TILE;
+    tile.contains(&(lane_id() as usize * LANE_CELLS)) & tile.contains(&(warp() * ROWS + row))
+}
+
+/// The rows above and below a patch. The block's outermost warps get meaningless ones.
+///
+/// # Safety
+/// The whole block reaches this call together, with [`SHARED_BYTES`], and `step` counts the calls.
+#[inline(always)]
+unsafe fn exchange(patch: &Patch, step: u32) -> (Cells, Cells) {
+    // Steps alternate between two halves, so that one barrier is enough.
+    let half = shared::dynamic_shared_mem::<f32>().after(step as usize % 2 * 2 * TILE_WARPS * SPAN);
+    let first_row = |warp: usize| warp % TILE_WARPS * 2 * SPAN + lane_id() as usize * LANE_CELLS;
+    let last_row = |warp: usize| first_row(warp) + SPAN;
+    // SAFETY: each thread writes places of its own, and reads others' only after the barrier.
+    unsafe {
+        half.store(first_row(warp()), patch[0]);
+        half.store(last_row(warp()), patch[ROWS - 1]);
+        thread::sync_threads();
+        (half.load(last_row(warp() + TILE_WARPS - 1)), half.load(first_row(warp() + 1)))
+    }
+}
+
+/// A rule, with its coefficients for one patch.
+trait Stepper {
+    const BLANK: f32;
+
+    /// # Safety
+    /// The contract of [`step_tile`].
+    unsafe fn load(p: &Params, place: Place) -> Self;
+
+    /// # Safety
+    /// All 32 lanes reach this call together.
+    unsafe fn step(&self, patch: &mut Patch, above: Cells, below: Cells);
+}
+
+#[derive(Default)]
+struct Even {
+    neighbours: Patch,
+    rates: Patch,
+}
+
+impl Stepper for Even {
+    const BLANK: f32 = rule::EVEN_BLANK;
+
+    #[inline(always)]
+    unsafe fn load(p: &Params, place: Place) -> Self {
+        let mut even = Self::default();
+        unrolled!(for row in 0..ROWS => {
+            // SAFETY: by this function's contract.
+            let roles = unsafe { place.roles(p.roles, row) };
+            even.neighbours[row] = roles.map(Role::neighbours);
+            even.rates[row] = roles.map(|role| role.if_free(p.rate));
+        });
+        even
+    }
+
+    #[inline(always)]
+    unsafe fn step(&self, patch: &mut Patch, above: Cells, below: Cells) {
+        let mut sweep = Sweep::default();
+        let unused = Cells::default();
+        // SAFETY: by this function's contract.
+        unsafe {
+            sweep.push(above, unused, unused);
+            sweep.push(patch[0], unused, unused);
+            unrolled!(for row in 0..ROWS => {
+                let next = *patch.get(row + 1).unwrap_or(&below);
+                patch[row] = sweep.push(next, self.neighbours[row], self.rates[row]);
+            });
+        }
+    }
+}
+
+struct Uneven {
+    freedom: Patch,
+    rates: [Rates; ROWS],
+}
+
+impl Stepper for Uneven {
+    const BLANK: f32 = rule::UNEVEN_BLANK;
+
+    #[inline(always)]
+    unsafe fn load(p: &Params, place: Place) -> Self {
+        let mut uneven = Self { freedom: Patch::default(), rates: bytemuck::Zeroable::zeroed() };
+        // SAFETY: by this function's contract, and the row is clamped to the grid.
+        unsafe {
+            unrolled!(for row in 0..ROWS => {
+                uneven.freedom[row] = place.roles(p.roles, row).map(|role| role.if_free(1.0));
+                let nearest = place.row.wrapping_add(row).min(p.layout.size.height - 1);
+                uneven.rates[row] = p.row_rates.get(nearest);
+            });
+        }
+        uneven
+    }
+
+    #[inline(always)]
+    unsafe fn step(&self, patch: &mut Patch, mut above: Cells, below: Cells) {
+        unrolled!(for row in 0..ROWS => {
+            let (centre, down) = (patch[row], *patch.get(row + 1).unwrap_or(&below));
+            // SAFETY: by this function's contract.
+            let (before, beyond) =
+                unsafe { (shuffle_up(centre[LANE_CELLS - 1], 1), shuffle_down(centre[0], 1)) };
+            let (left, right) = (with_first(before, centre), with_last(centre, beyond));
+            patch[row] = from_fn(|i| {
+                let (centre, left, right) = (centre[i], left[i], right[i]);
+                let cross = Cross { centre, left, right, up: above[i], down: down[i] };
+                rule::uneven(cross, self.rates[row], self.freedom[row][i], Real::mul_add)
+            });
+            above = centre;
+        });
+        let _ = above;
+    }
+}
+
+/// Parameters of [`HEAT_TILES`] and [`HEAT_UNEVEN_TILES`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Params {
+    pub layout: Layout,
+    /// The tile of each block. If it is empty, blocks take the tiles of their own numbers.
+    pub tiles: Span<u32>,
+    /// How many blocks the GPU runs at once. Each prefetches for the one that will take its place.
+    pub resident: u32,
+    /// At most [`HALO`].
+    pub steps: u32,
+    /// For the even rule.
+    pub rate: f32,
+    /// For the uneven rule: one for each row of the grid.
+    pub row_rates: Span<Rates>,
+    pub roles: Span<Role>,
+    pub before: Span<f32>,
+    pub after: SpanMut<f32>,
+}
+
+impl Params {
+    /// # Safety
+    /// The launch has that block.
+    #[inline(always)]
+    unsafe fn place(&self, block: u32) -> Place {
+        // SAFETY: a list has a tile for each block.
+        let tile =
+            if self.tiles.is_empty() { block } else { unsafe { self.tiles.get(block as usize) } };
+        Place::in_tile(self.layout, tile)
+    }
+
+    /// Asks for a warp's rows of a block's tile, two lanes to a row. One block fills a multiprocessor,
+    /// so nothing else would keep memory busy while it computes.
+    ///
+    /// # Safety
+    /// The launch has that block.
+    #[inline(always)]
+    unsafe fn prefetch(&self, block: u32) {
+        // SAFETY: by this function's contract.
+        let mut place = unsafe { self.place(block) };
+        let lane = lane_id() as usize;
+        place.column =
+            place.column.wrapping_sub(lane * LANE_CELLS).wrapping_add(lane % 2 * SPAN / 2);
+        if let Some(index) = place.index(lane / 2) {
+            self.roles.prefetch(index);
+            for line in 0..SPAN / 2 / Layout::LINE {
+                self.before.prefetch(index + line * Layout::LINE);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Blocks have [`BLOCK`] threads and [`SHARED_BYTES`], and each has a different tile of the layout.
+/// `roles`, `before` and `after` are distinct, and have the layout's cells.
+#[inline(always)]
+unsafe fn step_tile<S: Stepper>(p: Params) {
+    let mut patch = [[S::BLANK; LANE_CELLS]; ROWS];
+    // SAFETY: by this function's contract. Every index is in the layout and aligned, every thread
+    // takes every step, and a cell is written only by the thread that owns it.
+    unsafe {
+        let place = p.place(thread::block_idx_x());
+        unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) {
+            patch[row] = p.before.load(index);
+        });
+        let stepper = S::load(&p, place);
+        if thread::block_idx_x() + p.resident < thread::grid_dim_x() {
+            p.prefetch(thread::block_idx_x() + p.resident);
+        }
+        for step in 0..p.steps {
+            let (above, below) = exchange(&patch, step);
+            stepper.step(&mut patch, above, below);
+        }
+        unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) && is_own(row) {
+            p.after.store(index, patch[row]);
+        });
+    }
+}
+
+/// What a survey finds, as bits.
+pub mod found {
+    /// A cell of the tile is free.
+    pub const FREE: u8 = 1;
+    /// A cell of the tile or its halo is not ordinary.
+    pub const ODD: u8 = 2;
+    /// A cell of the tile or its halo is too hot.
+    pub const TOO_HOT: u8 = 4;
+}
+
+/// Parameters of [`HEAT_SURVEY`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct SurveyParams {
+    pub layout: Layout,
+    pub roles: Span<Role>,
+    /// The bits of [`found`], for each warp of each tile.
+    pub findings: SpanMut<u8>,
+}
+
+/// # Safety
+/// There is a block of [`BLOCK`] threads for each tile, a finding for each warp, and `roles` has the
+/// layout's cells.
+#[inline(always)]
+unsafe fn survey(p: SurveyParams) {
+    let place = Place::in_tile(p.layout, thread::block_idx_x());
+    let (mut free, mut odd, mut too_hot) = (false, false, false);
+    // SAFETY: by this function's contract; all lanes vote, and one writes.
+    unsafe {
+        for row in 0..ROWS {
+            for role in place.roles(p.roles, row) {
+                free |= role.is_free() & is_own(row);
+                odd |= role != Role::ORDINARY;
+                too_hot |= role == Role::TOO_HOT;
+            }
+        }
+        let any = |seen, bit| if ballot(seen) == 0 { 0 } else { bit };
+        let bits = any(free, found::FREE) | any(odd, found::ODD) | any(too_hot, found::TOO_HOT);
+        if lane_id() == 0 {
+            p.findings.set(thread::block_idx_x() as usize * TILE_WARPS + warp(), bits);
+        }
+    }
+}
+
+kernel! {
+    /// Each block takes a tile through some steps of the even rule.
+    pub const HEAT_TILES = heat_tiles(Params) => step_tile::<Even>;
+    /// Each block takes a tile through some steps of the uneven rule.
+    pub const HEAT_UNEVEN_TILES = heat_uneven_tiles(Params) => step_tile::<Uneven>;
+    /// Each block finds what kinds of cell a tile has.
+    pub const HEAT_SURVEY = heat_survey(SurveyParams) => survey;
+}

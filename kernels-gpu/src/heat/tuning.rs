@@ -1,0 +1,42 @@
+//! Every tuning constant of `heat`. None of them changes a result.
+//!
+//! They were tuned on an H100 and a Zen 3. The GPU's need no more than sm_75 has: 255 registers a
+//! thread, 65,536 a block, and 16 KiB of shared memory.
+
+/// Cells that a lane owns in a row: one 16-byte access.
+pub const LANE_CELLS: usize = 4;
+/// The side of the square that is read for one tile: a warp's width.
+pub const SPAN: usize = 32 * LANE_CELLS;
+/// The margin of that square, and so the most steps in one launch.
+pub const HALO: usize = 16;
+/// The side of a tile.
+pub const TILE: usize = SPAN - 2 * HALO;
+/// Warps that share a tile. With 8, a block has every register of a multiprocessor to itself.
+pub const TILE_WARPS: usize = 8;
+
+/// Steps that a strip takes at once. Each costs nine registers; 15 divides the usual 90.
+pub const STRIP_STEPS: usize = 15;
+/// The most tiles in a strip. Longer strips repeat fewer rows, but share out less evenly.
+pub const STRIP_TILES: usize = 6;
+/// Strips are shortened until there are this many for each warp that the GPU runs at once.
+pub const STRIPS_PER_WARP: usize = 2;
+
+/// Threads in a block of the kernels that only copy.
+pub const COPY_BLOCK: u32 = 256;
+
+/// Steps that the CPU takes at once. Each keeps two rows of a strip in the first-level cache.
+pub const CPU_STEPS: usize = 15;
+/// Cells across a strip of the CPU, with both margins.
+pub const CPU_SPAN: usize = 256;
+/// The margin of such a strip: at least [`CPU_STEPS`], in whole cache lines.
+pub const CPU_HALO: usize = 16;
+/// Cells that the CPU steps between two checks for subnormal results.
+pub const CPU_CHUNK: usize = 64;
+/// The fewest and the most rows that a core takes at a time.
+pub const CPU_BAND_ROWS: (usize, usize) = (32, 512);
+/// How many rows ahead the CPU asks for memory.
+pub const CPU_PREFETCH_ROWS: usize = 2;
+
+const _: () = assert!(STRIP_STEPS <= HALO && CPU_STEPS <= CPU_HALO);
+const _: () = assert!(HALO.is_multiple_of(LANE_CELLS) && SPAN.is_multiple_of(TILE_WARPS));
+const _: () = assert!(CPU_SPAN.is_multiple_of(CPU_CHUNK));
