@@ -35,6 +35,10 @@ impl Job {
     pub fn new(name: impl Into<String>, count: usize, unit: &'static str) -> Self {
         Self { name: name.into(), work: count as f64 / 1e9, unit }
     }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
 }
 
 pub struct Bench {

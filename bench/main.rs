@@ -3,6 +3,7 @@
 mod add;
 mod fill;
 mod harness;
+mod heat;
 mod pipeline;
 mod report;
 
@@ -16,6 +17,8 @@ type Group = (&'static str, fn(&mut Bench) -> Outcome);
 
 const GROUPS: &[Group] = &[
     ("add-gpu", add::gpu),
+    ("heat-gpu", heat::gpu),
+    ("heat-cpu", heat::cpu),
     ("transfer-gpu", pipeline::fixed_costs),
     ("add-files", pipeline::add),
     ("bounded-files", pipeline::bounded),

@@ -3,6 +3,7 @@
 use core::array::from_fn;
 
 use super::Role;
+use super::sweep::unrolled;
 use super::tuning::{LANE_CELLS, TILE};
 use crate::intrinsics::thread;
 use crate::{Size, Span, SpanMut, kernel};
@@ -70,7 +71,7 @@ unsafe fn prepare(p: PrepareParams) {
     };
     let mut roles = [Role::MISSING; LANE_CELLS];
     let mut temperatures = [p.blank; LANE_CELLS];
-    for cell in 0..LANE_CELLS {
+    unrolled!(for cell in 0..LANE_CELLS => {
         let column = first_column + cell;
         let present = |column, row| u8::from(!read(p.start, column, row).is_nan());
         let neighbours = present(column.wrapping_sub(1), row)
@@ -81,7 +82,7 @@ unsafe fn prepare(p: PrepareParams) {
         let (role, first) = Role::assign(value, source, p.zero_is_source, neighbours);
         roles[cell] = role;
         temperatures[cell] = if role == Role::MISSING { p.blank } else { first };
-    }
+    });
     // SAFETY: these cells are in the layout, aligned, and this thread's alone.
     unsafe {
         p.roles.store(index, roles);

@@ -17,8 +17,6 @@ pub type Cells = [f32; LANE_CELLS];
 #[derive(Clone, Copy, Default)]
 pub struct Sweep {
     centre: Cells,
-    /// The first cell of the next lane.
-    beyond: f32,
     /// Each cell's left neighbour plus its upper one.
     behind: Cells,
 }
@@ -27,19 +25,17 @@ impl Sweep {
     /// Takes the next row, and returns the one before it, a step later. The first two rows that come
     /// out are meaningless, as are the warp's outermost cells.
     ///
-    /// Nothing here waits for a shuffle: their results are for the next call.
-    ///
     /// # Safety
     /// All 32 lanes reach this call together.
     #[inline(always)]
     pub unsafe fn push(&mut self, below: Cells, neighbours: Cells, rates: Cells) -> Cells {
-        let Self { centre, beyond, behind } = *self;
-        let right = with_last(centre, beyond);
-        let ahead: Cells = from_fn(|cell| right[cell] + below[cell]);
+        let Self { centre, behind } = *self;
         // SAFETY: by this function's contract.
-        let (before, beyond) =
-            unsafe { (shuffle_up(ahead[LANE_CELLS - 1], 1), shuffle_down(below[0], 1)) };
-        *self = Self { centre: below, beyond, behind: with_first(before, ahead) };
+        let right = with_last(centre, unsafe { shuffle_down(centre[0], 1) });
+        let ahead: Cells = from_fn(|cell| right[cell] + below[cell]);
+        // SAFETY: as above.
+        let before = unsafe { shuffle_up(ahead[LANE_CELLS - 1], 1) };
+        *self = Self { centre: below, behind: with_first(before, ahead) };
         from_fn(|cell| {
             let around = behind[cell] + ahead[cell];
             rule::even(centre[cell], around, neighbours[cell], rates[cell], Real::mul_add)

@@ -23,30 +23,35 @@ pub const SHARED_BYTES: usize = 2 * 2 * TILE_WARPS * SPAN * size_of::<f32>();
 const ROWS: usize = SPAN / TILE_WARPS;
 type Patch = [Cells; ROWS];
 
-/// Where a thread's patch lies. A column or row before the first wraps round to one beyond the last.
+const _: () = assert!(HALO.is_multiple_of(ROWS));
+
+/// Where a thread's patch lies. A row or index before the first wraps round to one beyond the last.
 #[derive(Clone, Copy)]
 struct Place {
-    layout: Layout,
-    column: usize,
     row: usize,
+    first_index: usize,
+    pitch: usize,
+    /// How many of its rows are in the layout. The halo is whole patches, so these are its first.
+    rows_inside: u32,
 }
 
 impl Place {
+    /// The place of the patch that starts `offset` cells across this warp's part of a tile.
     #[inline(always)]
-    fn in_tile(layout: Layout, tile: u32) -> Self {
-        let across = layout.tiles().width as u32;
+    fn in_tile(layout: Layout, tile: u32, offset: usize) -> Self {
+        let (Layout { size, pitch }, across) = (layout, layout.tiles().width as u32);
         let start = |tile: u32, offset: usize| (tile as usize * TILE + offset).wrapping_sub(HALO);
-        let column = start(tile % across, lane_id() as usize * LANE_CELLS);
-        Self { layout, column, row: start(tile / across, warp() * ROWS) }
+        let (column, row) = (start(tile % across, offset), start(tile / across, warp() * ROWS));
+        let rows_left = if column < pitch { size.height.saturating_sub(row) } else { 0 };
+        let first_index = row.wrapping_mul(pitch).wrapping_add(column);
+        Self { row, first_index, pitch, rows_inside: rows_left.min(ROWS) as u32 }
     }
 
     /// The index of the first cell in a row of the patch, unless that is beyond the layout.
     #[inline(always)]
     fn index(self, row: usize) -> Option<usize> {
-        let Layout { size, pitch } = self.layout;
-        let first = self.row.wrapping_mul(pitch).wrapping_add(self.column);
-        let inside = (self.column < pitch) & (self.row.wrapping_add(row) < size.height);
-        inside.then_some(first.wrapping_add(row * pitch))
+        let index = self.first_index.wrapping_add(row * self.pitch);
+        ((row as u32) < self.rows_inside).then_some(index)
     }
 
     /// # Safety
@@ -54,8 +59,8 @@ impl Place {
     #[inline(always)]
     unsafe fn roles(self, roles: Span<Role>, row: usize) -> [Role; LANE_CELLS] {
         // SAFETY: the cells are in the layout, and aligned.
-        let word = self.index(row).map_or(0, |at| unsafe { roles.cast().get(at / LANE_CELLS) });
-        u32::to_le_bytes(word).map(Role)
+        let read = |index| unsafe { u32::from_le_bytes(roles.cast().load(index)) };
+        self.index(row).map_or(0, read).to_le_bytes().map(Role)
     }
 }
 
@@ -64,11 +69,17 @@ fn warp() -> usize {
     (thread::thread_idx_x() / WARP_SIZE) as usize
 }
 
-/// Whether a row of this thread's patch is in the tile, rather than in its halo.
+/// The column of this thread's patch in the square that is read for a tile.
 #[inline(always)]
-fn is_own(row: usize) -> bool {
+fn offset() -> usize {
+    lane_id() as usize * LANE_CELLS
+}
+
+/// Whether this thread's patch is in the tile, rather than in its halo.
+#[inline(always)]
+fn is_own() -> bool {
     let tile = HALO..HALO + TILE;
-    tile.contains(&(lane_id() as usize * LANE_CELLS)) & tile.contains(&(warp() * ROWS + row))
+    tile.contains(&offset()) & tile.contains(&(warp() * ROWS))
 }
 
 /// The rows above and below a patch. The block's outermost warps get meaningless ones.
@@ -79,7 +90,7 @@ fn is_own(row: usize) -> bool {
 unsafe fn exchange(patch: &Patch, step: u32) -> (Cells, Cells) {
     // Steps alternate between two halves, so that one barrier is enough.
     let half = shared::dynamic_shared_mem::<f32>().after(step as usize % 2 * 2 * TILE_WARPS * SPAN);
-    let first_row = |warp: usize| warp % TILE_WARPS * 2 * SPAN + lane_id() as usize * LANE_CELLS;
+    let first_row = |warp: usize| warp % TILE_WARPS * 2 * SPAN + offset();
     let last_row = |warp: usize| first_row(warp) + SPAN;
     // SAFETY: each thread writes places of its own, and reads others' only after the barrier.
     unsafe {
@@ -205,11 +216,11 @@ impl Params {
     /// # Safety
     /// The launch has that block.
     #[inline(always)]
-    unsafe fn place(&self, block: u32) -> Place {
+    unsafe fn place(&self, block: u32, offset: usize) -> Place {
         // SAFETY: a list has a tile for each block.
         let tile =
             if self.tiles.is_empty() { block } else { unsafe { self.tiles.get(block as usize) } };
-        Place::in_tile(self.layout, tile)
+        Place::in_tile(self.layout, tile, offset)
     }
 
     /// Asks for a warp's rows of a block's tile, two lanes to a row. One block fills a multiprocessor,
@@ -219,11 +230,9 @@ impl Params {
     /// The launch has that block.
     #[inline(always)]
     unsafe fn prefetch(&self, block: u32) {
-        // SAFETY: by this function's contract.
-        let mut place = unsafe { self.place(block) };
         let lane = lane_id() as usize;
-        place.column =
-            place.column.wrapping_sub(lane * LANE_CELLS).wrapping_add(lane % 2 * SPAN / 2);
+        // SAFETY: by this function's contract.
+        let place = unsafe { self.place(block, lane % 2 * SPAN / 2) };
         if let Some(index) = place.index(lane / 2) {
             self.roles.prefetch(index);
             for line in 0..SPAN / 2 / Layout::LINE {
@@ -242,7 +251,7 @@ unsafe fn step_tile<S: Stepper>(p: Params) {
     // SAFETY: by this function's contract. Every index is in the layout and aligned, every thread
     // takes every step, and a cell is written only by the thread that owns it.
     unsafe {
-        let place = p.place(thread::block_idx_x());
+        let place = p.place(thread::block_idx_x(), offset());
         unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) {
             patch[row] = p.before.load(index);
         });
@@ -254,7 +263,7 @@ unsafe fn step_tile<S: Stepper>(p: Params) {
             let (above, below) = exchange(&patch, step);
             stepper.step(&mut patch, above, below);
         }
-        unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) && is_own(row) {
+        unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) && is_own() {
             p.after.store(index, patch[row]);
         });
     }
@@ -285,13 +294,13 @@ pub struct SurveyParams {
 /// layout's cells.
 #[inline(always)]
 unsafe fn survey(p: SurveyParams) {
-    let place = Place::in_tile(p.layout, thread::block_idx_x());
+    let place = Place::in_tile(p.layout, thread::block_idx_x(), offset());
     let (mut free, mut odd, mut too_hot) = (false, false, false);
     // SAFETY: by this function's contract; all lanes vote, and one writes.
     unsafe {
         for row in 0..ROWS {
             for role in place.roles(p.roles, row) {
-                free |= role.is_free() & is_own(row);
+                free |= role.is_free() & is_own();
                 odd |= role != Role::ORDINARY;
                 too_hot |= role == Role::TOO_HOT;
             }
