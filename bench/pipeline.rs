@@ -10,7 +10,6 @@ use rasterkern::Device;
 use crate::harness::{Bench, Job, OURS, Outcome, public_raster, rasterkern, run};
 
 const TILE: &str = "N44W072.hgt";
-const COMPRESSED: [&str; 2] = ["--co", "COMPRESS=DEFLATE"];
 
 /// `add` against gdal_calc and a plain GDAL copy, all writing tiled Int32.
 pub fn add(bench: &mut Bench) -> Outcome {
@@ -19,20 +18,12 @@ pub fn add(bench: &mut Bench) -> Outcome {
     let mosaic = terrain(&tile, &folder.path().join("mosaic.tif"), 10801, &["COMPRESS=DEFLATE"])?;
     let out = folder.path().join("out.tif");
 
-    for (name, input, side, options) in [
-        ("one SRTM tile", &tile, 1201, &[][..]),
-        ("10801² DEFLATE", &mosaic, 10801, &[]),
-        ("10801² DEFLATE to DEFLATE", &mosaic, 10801, &COMPRESSED),
-    ] {
+    for (name, input, side) in [("one SRTM tile", &tile, 1201), ("10801² DEFLATE", &mosaic, 10801)]
+    {
         let job = Job::new(format!("add 1000, {name}"), side * side, "Gcell/s");
         let ours = |device| {
             let mut command = rasterkern();
-            command
-                .arg("add")
-                .arg(input)
-                .args(["1000", "--device", device, "-o"])
-                .arg(&out)
-                .args(options);
+            command.arg("add").arg(input).args(["1000", "--device", device, "-o"]).arg(&out);
             command
         };
         run(&mut ours("auto"))?;
@@ -51,13 +42,11 @@ pub fn add(bench: &mut Bench) -> Outcome {
             "Int32",
             "--quiet",
         ]);
-        calc.args(["--NoDataValue=-32768", "--co", "TILED=YES", "--outfile"])
-            .arg(&out)
-            .args(options);
+        calc.args(["--NoDataValue=-32768", "--co", "TILED=YES", "--outfile"]).arg(&out);
         bench.process_writing(&job, "gdal_calc", &mut calc, &out)?;
         if side > 1201 {
             bench.closure_writing(&job, "GDAL copy, one thread", &out, || {
-                copy_as_int32(input, &out, options)
+                copy_as_int32(input, &out)
             })?;
         }
         let _ = std::fs::remove_file(&out);
@@ -155,10 +144,10 @@ fn check_raised(input: &Path, output: &Path) -> Outcome {
 }
 
 /// What `gdal_translate -ot Int32 -co TILED=YES` does, less the start of its process.
-fn copy_as_int32(input: &Path, output: &Path, options: &[&str]) -> Outcome {
+fn copy_as_int32(input: &Path, output: &Path) -> Outcome {
     let mut words = gdal::cpl::CslStringList::new();
-    for word in ["-ot", "Int32", "-co", "TILED=YES"].iter().chain(options) {
-        words.add_string(&word.replace("--co", "-co"))?;
+    for word in ["-ot", "Int32", "-co", "TILED=YES"] {
+        words.add_string(word)?;
     }
     let (input, name) =
         (Dataset::open(input)?, std::ffi::CString::new(output.as_os_str().as_encoded_bytes())?);

@@ -1,5 +1,5 @@
 //! The `rasterkern` command.
 
-fn main() -> std::process::ExitCode {
+fn main() {
     rasterkern::cli::main()
 }

@@ -47,6 +47,7 @@ pub(super) struct Outcome {
 impl Job {
     pub fn new(command: &'static str, common: Common) -> Result<Self> {
         let started = Instant::now();
+        files::warm_up();
         if let Some(threads) = common.threads {
             let cores = std::thread::available_parallelism().unwrap_or(threads);
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.min(cores).get());

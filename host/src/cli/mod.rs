@@ -13,10 +13,8 @@ mod signals;
 mod terminal;
 mod units;
 
-use std::path::Path;
-use std::process::ExitCode;
-
 use clap::{CommandFactory, Parser, Subcommand};
+use std::path::Path;
 
 use crate::files::{Source, Staged};
 use crate::{Error, Result};
@@ -83,27 +81,18 @@ impl Command {
 }
 
 /// Runs the command that the process's arguments name. Exits with 1 if it fails, 2 if it is misused.
-pub fn main() -> ExitCode {
+pub fn main() -> ! {
     let arguments =
         Arguments::parse_from(negative::protect(&Arguments::command(), std::env::args_os()));
     signals::clean_up_on_interrupt();
-    match arguments.command.run() {
-        Ok(()) => ExitCode::SUCCESS,
+    let status = match arguments.command.run() {
+        Ok(()) => 0,
         Err(error) => {
             terminal::say(format_args!("error: {error}"));
-            ExitCode::from(if matches!(error, Error::InvalidArgument { .. }) { 2 } else { 1 })
+            if matches!(error, Error::InvalidArgument { .. }) { 2 } else { 1 }
         }
-    }
-}
-
-/// Draws a raster as `--preview` does, over any earlier picture. The workshop uses this.
-pub fn draw_preview(raster: &Path, picture: &Path) -> Result<()> {
-    #[derive(Parser)]
-    struct Defaults {
-        #[command(flatten)]
-        options: preview::PreviewOptions,
-    }
-    let picture = Staged::new(picture, true)?;
-    Defaults::parse_from([""]).options.draw(&Source::open(raster, None)?, &picture)?;
-    picture.commit(&[])
+    };
+    // Every file is closed by now. The libraries' exit handlers would only cost time, and would pull
+    // their state from under a thread that is still starting a GPU.
+    signal_hook::low_level::exit(status)
 }

@@ -25,6 +25,14 @@ pub(crate) use self::sink::{Finished, Sink, warn_of_nudges};
 pub(crate) use self::source::Source;
 pub(crate) use self::staging::{Staged, abandon_all};
 
+/// Opens PROJ's database on another thread, while this one goes on to register GDAL's drivers. Each
+/// takes some 6 ms, which shows in a job on one tile.
+pub(crate) fn warm_up() {
+    // Whatever is wrong here is reported by the calls that need it.
+    let open = || drop(messages::strictly(|| gdal::spatial_ref::SpatialRef::from_epsg(4326)));
+    let _ = std::thread::Builder::new().spawn(open);
+}
+
 /// Limits the decoded blocks that GDAL keeps, across all files of the process.
 pub(crate) fn limit_cache(bytes: u64) {
     // SAFETY: no precondition.
