@@ -93,7 +93,7 @@ fn check_crs(base: &Georeference, other: &Georeference) -> Result<(), String> {
     match (&base.crs, &other.crs) {
         (Some(ours), Some(theirs)) if !ours.is_equivalent(theirs) => {
             let [ours, theirs] = match ours.name == theirs.name {
-                true => [ours, theirs].map(|crs| crs.definition()),
+                true => [ours, theirs].map(|crs| crs.proj_string()),
                 false => [ours, theirs].map(|crs| crs.name.clone()),
             };
             Err(format!("its CRS is {theirs}, not {ours}; reproject it with gdalwarp"))

@@ -1,21 +1,29 @@
 //! Coordinate reference systems.
 
-use std::ffi::CStr;
 use std::ptr;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use gdal::spatial_ref::{AxisMappingStrategy, CoordTransform, SpatialRef};
 
 use super::messages::leniently;
 use crate::{Error, Point, Result, Surface};
 
-/// A CRS, as text that any thread can use.
+/// A CRS that any thread can use.
 #[derive(Clone, Debug)]
 pub(crate) struct Crs {
-    wkt: String,
+    definition: Arc<Mutex<Definition>>,
     pub name: String,
     pub surface: Surface,
     pub is_projected: bool,
 }
+
+/// GDAL's own object. A detour through WKT would drop the codes of its parts, and GDAL would search
+/// PROJ's database for them again.
+#[derive(Debug)]
+struct Definition(SpatialRef);
+
+// SAFETY: this is the object's only owner, and GDAL lets one thread at a time use it.
+unsafe impl Send for Definition {}
 
 impl Crs {
     pub(super) fn of(crs: &SpatialRef) -> gdal::errors::Result<Self> {
@@ -31,19 +39,20 @@ impl Crs {
         };
         let name = crs.name().unwrap_or_else(|| "an unnamed CRS".into());
         let name = crs.authority().map_or(name.clone(), |code| format!("{name} ({code})"));
-        Ok(Self { wkt: to_wkt2(crs)?, name, surface, is_projected: crs.is_projected() })
+        let mut own = crs.clone();
+        own.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
+        let definition = Arc::new(Mutex::new(Definition(own)));
+        Ok(Self { definition, name, surface, is_projected: crs.is_projected() })
     }
 
-    pub(super) fn spatial_ref(&self) -> gdal::errors::Result<SpatialRef> {
-        let mut crs = SpatialRef::from_wkt(&self.wkt)?;
-        crs.set_axis_mapping_strategy(AxisMappingStrategy::TraditionalGisOrder);
-        Ok(crs)
+    pub(super) fn spatial_ref(&self) -> SpatialRef {
+        self.definition.lock().unwrap_or_else(PoisonError::into_inner).0.clone()
     }
 
     /// Whether equal coordinates mean the same place, whatever the names and the order of the axes.
     pub(super) fn is_equivalent(&self, other: &Self) -> bool {
         let compare = || {
-            let (ours, theirs) = (self.spatial_ref()?, other.spatial_ref()?);
+            let (ours, theirs) = (self.spatial_ref(), other.spatial_ref());
             let options = [
                 c"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES".as_ptr(),
                 c"CRITERION=EQUIVALENT_EXCEPT_AXIS_ORDER_GEOGCRS".as_ptr(),
@@ -54,17 +63,17 @@ impl Crs {
                 gdal_sys::OSRIsSameEx(ours.to_c_hsrs(), theirs.to_c_hsrs(), options.as_ptr())
             } != 0)
         };
-        self.wkt == other.wkt || leniently(compare).unwrap_or(false)
+        leniently(compare).unwrap_or(false)
     }
 
     /// A PROJ string, which tells apart two systems of one name.
-    pub(super) fn definition(&self) -> String {
-        leniently(|| self.spatial_ref()?.to_proj4()).unwrap_or_default().trim().to_owned()
+    pub(super) fn proj_string(&self) -> String {
+        leniently(|| self.spatial_ref().to_proj4()).unwrap_or_default().trim().to_owned()
     }
 
     /// The ellipsoid under this CRS, in the units of its own longitudes and latitudes.
     pub fn globe(&self) -> Result<Self> {
-        leniently(|| Self::of(&self.spatial_ref()?.geog_cs()?))
+        leniently(|| Self::of(&self.spatial_ref().geog_cs()?))
             .map_err(|cause| Error::data(format!("find the ellipsoid of {}", self.name), cause))
     }
 
@@ -77,7 +86,7 @@ impl Crs {
     pub fn convert_all(&self, points: &[Point], target: &Self) -> Result<Vec<Point>> {
         let (mut x, mut y): (Vec<_>, Vec<_>) = points.iter().map(|at| (at.x, at.y)).unzip();
         leniently(|| {
-            CoordTransform::new(&self.spatial_ref()?, &target.spatial_ref()?)?.transform_coords(
+            CoordTransform::new(&self.spatial_ref(), &target.spatial_ref())?.transform_coords(
                 &mut x,
                 &mut y,
                 &mut [],
@@ -90,18 +99,5 @@ impl Crs {
             )
         })?;
         Ok(x.into_iter().zip(y).map(|(x, y)| Point::new(x, y)).collect())
-    }
-}
-
-/// The older WKT, which the gdal crate writes, cannot express every CRS.
-fn to_wkt2(crs: &SpatialRef) -> gdal::errors::Result<String> {
-    let options = [c"FORMAT=WKT2_2019".as_ptr(), ptr::null()];
-    let mut text = ptr::null_mut();
-    // SAFETY: the options end in a null. GDAL allocates the text, which is copied and then freed.
-    unsafe {
-        let failed = gdal_sys::OSRExportToWktEx(crs.to_c_hsrs(), &mut text, options.as_ptr()) != 0;
-        let wkt = (!failed).then(|| CStr::from_ptr(text).to_string_lossy().into_owned());
-        gdal_sys::VSIFree(text.cast());
-        wkt.map_or_else(|| crs.to_wkt(), Ok)
     }
 }

@@ -46,7 +46,7 @@ impl Georeference {
         if let Some(GeoTransform { origin, column_step: column, row_step: row }) = self.transform {
             dataset.set_geo_transform(&[origin.x, column.x, row.x, origin.y, column.y, row.y])?;
         }
-        self.crs.as_ref().map_or(Ok(()), |crs| dataset.set_spatial_ref(&crs.spatial_ref()?))
+        self.crs.as_ref().map_or(Ok(()), |crs| dataset.set_spatial_ref(&crs.spatial_ref()))
     }
 
     /// Without a CRS the geotransform's units count as metres, and without that, cells do.
