@@ -7,6 +7,7 @@ mod files;
 mod fill;
 mod grid;
 mod heat;
+mod proximity;
 mod support;
 
 use support::Suite;
@@ -19,5 +20,6 @@ fn main() -> std::process::ExitCode {
     files::register(&mut suite);
     add::register(&mut suite);
     heat::register(&mut suite);
+    proximity::register(&mut suite);
     suite.run()
 }

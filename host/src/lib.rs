@@ -32,3 +32,4 @@ pub use crate::ops::custom::CustomKernel;
 pub use crate::ops::distance::{DistanceOptions, Origin, distance, slant_distance};
 pub use crate::ops::fill::{FillMethod, FillOptions, FillReport, fill};
 pub use crate::ops::heat::{HeatOptions, HeatRun, HeatScene, heat};
+pub use crate::ops::proximity::{Proximity, ProximityOptions, proximity};

@@ -5,3 +5,4 @@ pub(crate) mod distance;
 pub(crate) mod fill;
 mod ground;
 pub(crate) mod heat;
+pub(crate) mod proximity;

@@ -1,0 +1,284 @@
+//! Proximity's stages on the CPU. Where a GPU gives each column of a tile a lane of a warp, packing,
+//! searching and painting give it a lane of a vector.
+
+use std::ops::Range;
+
+use kernels_gpu::proximity::hull::Scene;
+use kernels_gpu::proximity::metric::{Metric, Site};
+use kernels_gpu::proximity::near::{self, REACH, STRIDE, VIEW, WIDEST_GAP, is_final};
+use kernels_gpu::proximity::pack::{Rule, bits_where};
+use kernels_gpu::proximity::paint::{Canvas, Cursor, Paint};
+use kernels_gpu::proximity::sheet::{Sheet, Word};
+use kernels_gpu::proximity::{SIDE, Stage};
+use rayon::prelude::*;
+
+use super::STRIP;
+use crate::cpu::vectorized;
+use crate::{Cell, Size};
+
+/// Items of a stage in one task.
+const ITEMS: usize = 2048;
+/// Tiles in one task.
+const TILES: usize = 64;
+
+fn in_tasks(count: usize, per_task: usize, work: impl Fn(Range<usize>) + Sync) {
+    let tasks = (0..count.div_ceil(per_task)).into_par_iter();
+    tasks.for_each(|task| work(task * per_task..count.min((task + 1) * per_task)));
+}
+
+/// # Safety
+/// As [`Stage::run`], for every item.
+pub(super) unsafe fn run<S: Stage>(stage: &S) {
+    // SAFETY: by this function's contract; each item is in one task.
+    in_tasks(stage.items(), ITEMS, |items| unsafe { run_items(stage, items) });
+}
+
+/// # Safety
+/// As [`Stage::run`], on a sheet that has been spread and surveyed.
+pub(super) unsafe fn search_nearby(search: &near::Params) {
+    // SAFETY: by this function's contract; each tile is in one task.
+    in_tasks(search.sheet.tile_count(), TILES, |tiles| unsafe { search_tiles(search, tiles) });
+}
+
+/// # Safety
+/// As [`Stage::run`], for every item.
+pub(super) unsafe fn paint<M: Metric>(paint: &Paint<M>) {
+    // SAFETY: by this function's contract; each tile is in one task.
+    in_tasks(paint.scene.sheet.tile_count(), TILES, |tiles| unsafe { paint_tiles(paint, tiles) });
+}
+
+vectorized! {
+    /// Fills `words` with the mask of `size` stored cells, less those where `valid` has a zero.
+    ///
+    /// # Safety
+    /// The rule's ranges are alive in the host's memory.
+    pub(super) unsafe fn pack<Stored: Copy, T: Cell, F: Fn(Stored) -> T>(
+        rule: &Rule,
+        size: Size,
+        cells: &[Stored],
+        decode: F,
+        valid: &[u8],
+        words: &mut [u32],
+    ) {
+        for (row, cells) in cells.chunks(size.width).take(size.height).enumerate() {
+            for (strip, cells) in cells.chunks(STRIP).enumerate() {
+                let mut decoded = [T::MIN; STRIP];
+                for (cell, stored) in decoded.iter_mut().zip(padded(cells)) {
+                    *cell = decode(stored);
+                }
+                // SAFETY: by this function's contract.
+                let mut bits = unsafe { rule.test(&decoded) } & u32::MAX >> (STRIP - cells.len());
+                if !valid.is_empty() {
+                    let valid = &valid[row * size.width + strip * STRIP..][..cells.len()];
+                    bits &= bits_where(&padded(valid), |valid| valid != 0);
+                }
+                words[strip * size.height + row] = bits;
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`Stage::run`].
+    unsafe fn run_items<S: Stage>(stage: &S, items: Range<usize>) {
+        // A copy, which the stage's stores cannot change, stays in registers.
+        let stage = *stage;
+        for item in items {
+            // SAFETY: by this function's contract.
+            unsafe { stage.run(item) }
+        }
+    }
+
+    /// # Safety
+    /// As [`search_nearby`], and the tiles are the caller's alone.
+    unsafe fn search_tiles(search: &near::Params, tiles: Range<usize>) {
+        let sheet = &search.sheet;
+        for number in tiles {
+            let (strip, band) = sheet.tile_across(number);
+            // SAFETY: by this function's contract.
+            unsafe {
+                match search.is_promising(strip, band) && search_tile(search, strip, band * SIDE) {
+                    true => sheet.mark_settled(strip, band),
+                    false => sheet.mark_pending(strip),
+                }
+            }
+        }
+    }
+
+    /// # Safety
+    /// As [`paint`], and the tiles are the caller's alone.
+    unsafe fn paint_tiles<M: Metric>(paint: &Paint<M>, tiles: Range<usize>) {
+        let paint = *paint;
+        for number in tiles {
+            let (strip, band) = paint.scene.sheet.tile_across(number);
+            // SAFETY: by this function's contract.
+            unsafe { paint_tile(&paint, strip, band) }
+        }
+    }
+}
+
+/// Up to a strip's cells, with the first one repeated in the lanes beyond them.
+#[inline(always)]
+fn padded<T: Copy>(cells: &[T]) -> [T; STRIP] {
+    cells.try_into().unwrap_or_else(|_| {
+        let mut whole = [cells[0]; STRIP];
+        whole[..cells.len()].copy_from_slice(cells);
+        whole
+    })
+}
+
+/// The raster's columns in a strip.
+#[inline(always)]
+fn lanes(sheet: &Sheet, strip: u32) -> usize {
+    SIDE.min(sheet.mask.width - sheet.column(strip)) as usize
+}
+
+/// # Safety
+/// The canvas covers this row of this strip, which is the caller's alone.
+#[inline(always)]
+unsafe fn write_row(sheet: &Sheet, canvas: &Canvas, strip: u32, row: u32, distances: [f32; STRIP]) {
+    let start = canvas.index(sheet.column(strip), row);
+    // SAFETY: by this function's contract.
+    unsafe {
+        match lanes(sheet, strip) {
+            STRIP => canvas.distances.store(start, distances),
+            lanes => {
+                (0..lanes).for_each(|lane| canvas.distances.set(start + lane, distances[lane]))
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn squared_gaps(word: Word) -> [u16; STRIP] {
+    let mut squares = [0; STRIP];
+    for lane in 0..STRIP {
+        let [left, right] = word.gaps(lane as u32);
+        squares[lane] = (left.min(right).min(WIDEST_GAP) as u16).pow(2);
+    }
+    squares
+}
+
+/// Writes a tile by searching the rows nearby, and says whether that has settled it.
+///
+/// # Safety
+/// As [`search_tiles`].
+#[inline(always)]
+unsafe fn search_tile(search: &near::Params, strip: u32, top: u32) -> bool {
+    let near::Params { sheet, canvas, metric } = search;
+    let mut view = [[0; STRIP]; VIEW];
+    let (mut filled_from, mut filled_to) = (REACH, REACH);
+    let in_raster: [u16; STRIP] =
+        std::array::from_fn(|lane| if lane < lanes(sheet, strip) { u16::MAX } else { 0 });
+    for row in top..sheet.mask.height.min(top + SIDE) {
+        let (own, mut reach) = (REACH + (row - top) as usize, 0);
+        let mut least = in_raster;
+        loop {
+            let wanted =
+                (own - reach - STRIDE..filled_from).chain(filled_to..=own + reach + STRIDE);
+            for index in wanted {
+                let row = (top + index as u32).wrapping_sub(REACH as u32);
+                let exists = row < sheet.mask.height;
+                // SAFETY: the row is the raster's.
+                let word = if exists { unsafe { sheet.word(strip, row) } } else { Word::EMPTY };
+                view[index] = squared_gaps(word);
+                (filled_from, filled_to) = (filled_from.min(index), filled_to.max(index + 1));
+            }
+            for offset in reach..reach + STRIDE + 1 {
+                let (over, under) = (&view[own - offset], &view[own + offset]);
+                for lane in 0..STRIP {
+                    let squared = over[lane].min(under[lane]) + (offset * offset) as u16;
+                    least[lane] = least[lane].min(squared);
+                }
+            }
+            reach += STRIDE;
+            if is_final(least.into_iter().fold(0, u16::max).into(), reach) {
+                break;
+            }
+            if reach == REACH {
+                return false;
+            }
+        }
+        let mut distances = [0.0; STRIP];
+        for lane in 0..STRIP {
+            distances[lane] = canvas.limited(metric.length(least[lane].into()));
+        }
+        // SAFETY: by this function's contract.
+        unsafe { write_row(sheet, canvas, strip, row, distances) };
+    }
+    true
+}
+
+/// A site for each lane, stored field by field so that they load as vectors.
+struct Sites([[f64; STRIP]; 3]);
+
+impl Sites {
+    #[inline(always)]
+    fn get(&self, lane: usize) -> Site {
+        Site { along: self.0[0][lane], outward: self.0[1][lane], across: self.0[2][lane] }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, lane: usize, site: Site) {
+        [self.0[0][lane], self.0[1][lane], self.0[2][lane]] =
+            [site.along, site.outward, site.across];
+    }
+}
+
+/// What the items of [`Paint`] do for one tile, row by row.
+///
+/// # Safety
+/// As [`paint_tiles`].
+#[inline(always)]
+unsafe fn paint_tile<M: Metric>(paint: &Paint<M>, strip: u32, band: u32) {
+    let Paint { scene: scene @ Scene { sheet, metric, .. }, canvas } = paint;
+    let top = band * SIDE;
+    let rows = top..sheet.mask.height.min(top + SIDE);
+    let column = |lane: usize| scene.column(strip, lane as u32);
+    // SAFETY: by this function's contract; each cursor stays with its lane's column.
+    unsafe {
+        let tile = sheet.tiles.get(sheet.tile_index(strip, band));
+        if tile.settled != 0 {
+            return;
+        }
+        if tile.solid == u32::MAX && canvas.nearest.is_empty() {
+            return rows.for_each(|row| write_row(sheet, canvas, strip, row, [0.0; STRIP]));
+        }
+        let Some(first) = Cursor::new(&column(0), top) else { return };
+        let mut cursors = [first; STRIP];
+        let (mut sites, mut next_sites) = (Sites([[0.0; STRIP]; 3]), Sites([[0.0; STRIP]; 3]));
+        for lane in 0..STRIP {
+            cursors[lane] = Cursor::new(&column(lane), top).unwrap_or(first);
+            sites.set(lane, cursors[lane].site);
+            next_sites.set(lane, cursors[lane].next_site);
+        }
+        for row in rows {
+            let mut distances = [0.0; STRIP];
+            if tile.solid >> (row - top) & 1 == 0 {
+                let cell = metric.site(row, 0);
+                let mut behind = 0_u32;
+                for lane in 0..STRIP {
+                    let costs =
+                        [&next_sites, &sites].map(|sites| metric.cost(cell, sites.get(lane)));
+                    behind |= u32::from(costs[0] < costs[1]) << lane;
+                }
+                while behind != 0 {
+                    let lane = behind.trailing_zeros() as usize;
+                    cursors[lane].advance(&column(lane), metric, cell);
+                    sites.set(lane, cursors[lane].site);
+                    next_sites.set(lane, cursors[lane].next_site);
+                    behind &= behind - 1;
+                }
+                distances = metric.lengths(cell, |lane| sites.get(lane));
+                for distance in &mut distances {
+                    *distance = canvas.limited(*distance);
+                }
+            }
+            write_row(sheet, canvas, strip, row, distances);
+            if !canvas.nearest.is_empty() {
+                for lane in 0..lanes(sheet, strip) {
+                    paint.name_target(&column(lane), &cursors[lane], row, distances[lane]);
+                }
+            }
+        }
+    }
+}

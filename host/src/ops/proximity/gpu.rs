@@ -1,0 +1,48 @@
+//! Launches proximity's kernels. The [`Finder`](super::Finder) is what makes them safe.
+
+use kernels_gpu::Kernel;
+use kernels_gpu::proximity::{BLOCK, NEAR, PACK, Stage, near, pack};
+use kernels_gpu::stored::Nodata;
+
+use super::{STRIP, TargetMask, Targets};
+use crate::buffer::Buffer;
+use crate::gpu::{Gpu, Launch};
+use crate::{Cell, Grid, Result};
+
+/// The mask of `cells`. They and the targets' `ranges` are on `gpu`.
+pub(super) fn pack<T: Cell>(
+    gpu: &Gpu,
+    targets: &Targets,
+    ranges: &Buffer<Nodata>,
+    cells: &Grid<T>,
+) -> Result<Buffer<u32>> {
+    let size = cells.size();
+    let mut bits = Buffer::for_output(cells.device(), TargetMask::words(size))?;
+    let params = pack::Params {
+        cells: cells.buffer().span().cast(),
+        size,
+        rule: targets.rule(ranges.span()),
+        bits: bits.span_mut(),
+        cell_type: T::TYPE,
+    };
+    let tiles = size.width.div_ceil(STRIP) * size.height.div_ceil(STRIP);
+    // SAFETY: the buffers are this queue's and of the grid's size, and the mask is new.
+    unsafe { gpu.launch(PACK, Launch::covering(tiles * STRIP, BLOCK), &params) }.map(|()| bits)
+}
+
+/// # Safety
+/// As [`Stage::run`], for every item.
+pub(super) unsafe fn run<S: Stage>(gpu: &Gpu, kernel: Kernel<S>, stage: &S) -> Result<()> {
+    // SAFETY: by this function's contract.
+    unsafe { gpu.launch(kernel, Launch::covering(stage.items(), BLOCK), stage) }
+}
+
+/// # Safety
+/// As [`Stage::run`], on a sheet that has been spread and surveyed.
+pub(super) unsafe fn search_nearby(gpu: &Gpu, search: &near::Params) -> Result<()> {
+    let shared_bytes = BLOCK as usize * near::SHARED_BYTES;
+    let launch =
+        Launch { shared_bytes, ..Launch::covering(search.sheet.tile_count() * STRIP, BLOCK) };
+    // SAFETY: by this function's contract, with the blocks that the kernel asks for.
+    unsafe { gpu.launch(NEAR, launch, search) }
+}

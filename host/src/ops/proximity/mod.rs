@@ -1,0 +1,97 @@
+//! The distance from every cell to its nearest target.
+
+mod cpu;
+mod finder;
+mod gpu;
+mod shape;
+mod targets;
+
+pub(crate) use kernels_gpu::proximity::paint::NO_CELL;
+
+pub(crate) use self::finder::{Finder, Results, STRIP, Scratch};
+pub(crate) use self::shape::Shape;
+pub(crate) use self::targets::{TargetMask, Targets};
+use crate::encoding::Encoding;
+use crate::number::Number;
+use crate::window::Window;
+use crate::{Cell, Error, Geometry, Grid, Result};
+
+/// What [`proximity`] looks for, and what it reports.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ProximityOptions<T> {
+    /// Where the cells are. They must be rectangles, and on an ellipsoid rows must run along parallels.
+    pub geometry: Geometry,
+    /// The values that are targets. If there are none, every cell is that is not 0, NaN or `nodata`.
+    pub target_values: Vec<T>,
+    /// A value that marks missing cells, beside NaN.
+    pub nodata: Option<T>,
+    /// Cells farther than this from any target are missing in every result.
+    pub max_distance: Option<f64>,
+    /// Whether to report [`Proximity::nearest`].
+    pub nearest: bool,
+    /// Whether to report [`Proximity::direction`].
+    pub direction: bool,
+}
+
+impl<T> ProximityOptions<T> {
+    /// Distances alone, to the cells that are not 0 or NaN.
+    pub fn new(geometry: Geometry) -> Self {
+        Self {
+            geometry,
+            target_values: Vec::new(),
+            nodata: None,
+            max_distance: None,
+            nearest: false,
+            direction: false,
+        }
+    }
+}
+
+/// What [`proximity`] has found for each cell.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Proximity {
+    /// The metres to the nearest target, from centre to centre.
+    pub distance: Grid<f32>,
+    /// That target's index, as row × width + column, or `u64::MAX` where the distance is missing.
+    /// Of equally near targets it is the one with the lowest index.
+    pub nearest: Option<Grid<u64>>,
+    /// The bearing to it, in degrees clockwise from north. It is missing at the targets themselves.
+    pub direction: Option<Grid<f32>>,
+}
+
+/// The exact distance from every cell to its nearest target: straight on a plane, and along the
+/// geodesic on an ellipsoid. The time is linear in the cells. Having no target is an error.
+///
+/// ```
+/// use rasterkern::{Device, Geometry, Grid, ProximityOptions, Size};
+///
+/// let roads = Grid::from_slice(&Device::cpu(), Size::new(2, 2), &[1_u8, 0, 0, 0])?;
+/// let found = rasterkern::proximity(&roads, &ProximityOptions::new(Geometry::planar(30.0, 40.0)))?;
+/// assert_eq!(found.distance.to_vec()?, [0.0, 30.0, 40.0, 50.0]);
+/// # Ok::<(), rasterkern::Error>(())
+/// ```
+pub fn proximity<T: Cell>(cells: &Grid<T>, options: &ProximityOptions<T>) -> Result<Proximity> {
+    let (device, size) = (cells.device(), cells.size());
+    let shape = Shape::new(options.geometry, size, options.max_distance)?;
+    let values: Vec<_> = options.target_values.iter().copied().map(Number::of).collect();
+    let targets = Targets::new(Encoding::plain(T::TYPE, options.nodata.map(Number::of)), &values);
+
+    let mut distance = Grid::for_output(device, size)?;
+    let needs_nearest = options.nearest || options.direction;
+    let mut nearest = needs_nearest.then(|| Grid::for_output(device, size)).transpose()?;
+    let mut direction = options.direction.then(|| Grid::for_output(device, size)).transpose()?;
+    let mut scratch = Scratch::new(device, size, size.width)?;
+    let finder = Finder::new(device, &shape, || targets.find_in(cells))?;
+    let results = Results {
+        distances: distance.buffer_mut(),
+        nearest: nearest.as_mut().map(Grid::buffer_mut),
+        bearings: direction.as_mut().map(Grid::buffer_mut),
+    };
+    finder.measure(Window::whole(size), &mut scratch, results)?;
+    if !finder.has_targets()? {
+        return Err(Error::data("measure proximity", "no cell is a target"));
+    }
+    Ok(Proximity { distance, nearest: nearest.filter(|_| options.nearest), direction })
+}

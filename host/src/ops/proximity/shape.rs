@@ -1,0 +1,140 @@
+//! A grid's geometry, as the metric that proximity measures by.
+
+use glam::DVec2;
+use kernels_gpu::Span;
+use kernels_gpu::geodesy::{Angle, Ellipsoid};
+use kernels_gpu::proximity::metric::{Flat, Round};
+use kernels_gpu::proximity::{LONGEST_SIDE, NONE};
+
+use crate::ops::ground::{Ground, SLACK, unmeasurable};
+use crate::{Error, Geometry, Result, Size};
+
+/// The cosine of the angle between rows and columns up to which cells count as rectangles. Distances
+/// are off by at most half of it.
+const MOST_SHEAR: f64 = 1e-6;
+/// Sides that differ by less than this share count as equal.
+const SQUARE: f64 = 1e-9;
+
+/// A grid that proximity can measure.
+pub(crate) struct Shape {
+    pub(super) size: Size,
+    pub(super) surface: Surface,
+    /// The greatest distance that is kept.
+    pub(super) limit: f32,
+}
+
+pub(super) enum Surface {
+    Flat(Flat),
+    Round(Graticule),
+}
+
+/// Rows along parallels, and columns along meridians.
+pub(super) struct Graticule {
+    ellipsoid: Ellipsoid,
+    first_latitude: f64,
+    /// Degrees from one column to the next, and from one row to the next.
+    steps: DVec2,
+}
+
+impl Shape {
+    pub fn new(geometry: Geometry, size: Size, max_distance: Option<f64>) -> Result<Self> {
+        let limit = max_distance.unwrap_or(f64::INFINITY);
+        if limit.is_nan() || limit < 0.0 {
+            return Err(Error::argument("greatest distance", limit, "give 0 or more"));
+        }
+        if size.width.max(size.height) > LONGEST_SIDE {
+            let cause = format!("a grid of {size} has a side of more than {LONGEST_SIDE} cells");
+            return Err(unmeasurable(cause));
+        }
+        let Ground { centres, ellipsoid, .. } = Ground::new(geometry, size)?;
+        let (column_step, row_step) = (centres.matrix2.x_axis, centres.matrix2.y_axis);
+        let surface = match ellipsoid {
+            None => Surface::Flat(flat(column_step, row_step)?),
+            Some(ellipsoid) => {
+                let steps = DVec2::new(column_step.x, row_step.y);
+                let drift = DVec2::new(row_step.x / steps.y, column_step.y / steps.x);
+                if !drift.abs().cmple(DVec2::splat(SQUARE)).all() {
+                    return Err(unmeasurable(
+                        "the grid is in longitude and latitude, but its rows do not follow \
+                         parallels; straighten it with gdalwarp",
+                    ));
+                }
+                let reach = steps.x.abs() * (size.width - 1) as f64;
+                if reach > 360.0 + SLACK * steps.x.abs() {
+                    return Err(unmeasurable(format!(
+                        "the grid's columns reach over {reach}° of longitude, and so overlap; crop \
+                         it to 360°"
+                    )));
+                }
+                Surface::Round(Graticule {
+                    ellipsoid,
+                    first_latitude: centres.translation.y,
+                    steps,
+                })
+            }
+        };
+        Ok(Self { size, surface, limit: limit as f32 })
+    }
+
+    pub fn is_flat(&self) -> bool {
+        matches!(self.surface, Surface::Flat(_))
+    }
+}
+
+fn flat(column_step: DVec2, row_step: DVec2) -> Result<Flat> {
+    let sides = DVec2::new(column_step.length(), row_step.length());
+    let shear = column_step.dot(row_step) / sides.element_product();
+    if shear.abs() > MOST_SHEAR {
+        return Err(unmeasurable(format!(
+            "the grid is sheared, with rows and columns at {:.5}°; straighten it with gdalwarp, or \
+             give a cell size",
+            shear.acos().to_degrees()
+        )));
+    }
+    let is_square = (sides.x / sides.y - 1.0).abs() < SQUARE;
+    let (sides, unit) = if is_square { (DVec2::ONE, sides.x) } else { (sides, 1.0) };
+    Ok(Flat { sides, unit, column_step, row_step })
+}
+
+impl Graticule {
+    /// 1 if the rows run north, and -1 if they run south.
+    fn upward(&self) -> f64 {
+        self.steps.y.signum()
+    }
+
+    /// 1 or -1 if the grid lies round a pole, with rows taken as running north; otherwise 0.
+    fn pole(&self, size: Size) -> f64 {
+        let middle = self.first_latitude + self.steps.y * (size.height / 2) as f64;
+        if middle.abs() > 60.0 { middle.signum() * self.upward() } else { 0.0 }
+    }
+
+    /// The table of [`Round::rows`].
+    pub fn rows(&self, size: Size) -> Vec<[f64; 2]> {
+        let pole = self.pole(size);
+        let entry = |row| {
+            let latitude = self.upward() * (self.first_latitude + self.steps.y * row as f64);
+            let Angle { sin, cos } = self.ellipsoid.reduce(Angle::from_degrees(latitude));
+            let height = if sin * pole > 0.5 { -cos * cos / (sin + pole) } else { sin - pole };
+            [self.ellipsoid.polar() * height, cos]
+        };
+        (0..size.height).map(entry).collect()
+    }
+
+    /// The table of [`Round::spans`].
+    pub fn spans(&self, size: Size) -> Vec<f64> {
+        (0..size.width).map(|gap| Angle::span_of(self.steps.x * gap as f64)).collect()
+    }
+
+    pub fn metric(&self, size: Size, rows: Span<[f64; 2]>, spans: Span<f64>) -> Round {
+        let period = 360.0 / self.steps.x.abs() * (1.0 + SQUARE);
+        Round {
+            ellipsoid: self.ellipsoid,
+            rows,
+            spans,
+            base: self.pole(size) * self.ellipsoid.polar(),
+            sine_per_height: self.upward() / self.ellipsoid.polar(),
+            period: if period < 2.0 * size.width as f64 { period as u32 } else { NONE },
+            columns_run_east: self.steps.x > 0.0,
+        }
+    }
+}

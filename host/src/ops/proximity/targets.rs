@@ -1,0 +1,141 @@
+//! Which cells are targets, and the mask that says so in one bit a cell.
+
+use std::sync::{Mutex, PoisonError};
+
+use kernels_gpu::proximity::pack::Rule;
+use kernels_gpu::stored::Nodata;
+use kernels_gpu::{Span, with_cell_type};
+use rayon::prelude::*;
+
+use super::{STRIP, cpu, gpu};
+use crate::buffer::Buffer;
+use crate::encoding::Encoding;
+use crate::number::Number;
+use crate::window::Window;
+use crate::{Cell, CellType, Device, Grid, Result, Size};
+
+/// Cells of a grid that one task packs.
+const TASK: usize = 1 << 20;
+
+/// The stored values that are targets.
+pub(crate) struct Targets {
+    cell_type: CellType,
+    ranges: Vec<Nodata>,
+    within: bool,
+    nan: bool,
+}
+
+impl Targets {
+    /// The cells that stand for one of `values`, or whose nodata is among them. Without values, the
+    /// cells that are neither zero nor missing.
+    pub fn new(encoding: Encoding, values: &[Number]) -> Self {
+        let cell_type = encoding.cell_type;
+        let range = |stored| Encoding::plain(cell_type, Some(stored)).missing_cells();
+        let is_nodata = |value: Number| value.as_stored_in(cell_type) == encoding.nodata;
+        let stored: Vec<Number> = match values {
+            [] => {
+                stored_as(encoding, Number::Integer(0)).into_iter().chain(encoding.nodata).collect()
+            }
+            _ => (values.iter())
+                .flat_map(|&value| {
+                    [stored_as(encoding, value), encoding.nodata.filter(|_| is_nodata(value))]
+                })
+                .flatten()
+                .collect(),
+        };
+        Self {
+            cell_type,
+            ranges: stored.into_iter().map(range).collect(),
+            within: !values.is_empty(),
+            nan: values.iter().any(|value| value.is_nan()),
+        }
+    }
+
+    pub(super) fn rule(&self, ranges: Span<Nodata>) -> Rule {
+        Rule { ranges, within: self.within, nan: self.nan }
+    }
+
+    /// Whether a cell that stores `value` is a target.
+    pub fn include(&self, value: Number) -> bool {
+        let rule = self.rule(self.ranges.as_slice().into());
+        with_cell_type!(self.cell_type, T => value.to_cell::<T>().is_some_and(|cell| {
+            // SAFETY: the ranges are borrowed meanwhile.
+            unsafe { rule.test(&[cell]) & 1 != 0 }
+        }))
+    }
+
+    /// The mask of a grid, on the grid's device.
+    pub(super) fn find_in<T: Cell>(&self, cells: &Grid<T>) -> Result<Buffer<u32>> {
+        let size = cells.size();
+        if let Some(gpu) = cells.device().as_gpu() {
+            let ranges = Buffer::from_slice(cells.device(), &self.ranges)?;
+            return gpu::pack(gpu, self, &ranges, cells);
+        }
+        let (mask, rows) = (TargetMask::new(size)?, TASK.div_ceil(size.width));
+        cells.buffer().host()?.par_chunks(rows * size.width).enumerate().for_each(
+            |(task, cells)| {
+                let size = Size::new(size.width, cells.len() / size.width);
+                let window = Window { column: 0, row: task * rows, size };
+                mask.mark(self, window, bytemuck::cast_slice(cells), &[]);
+            },
+        );
+        mask.into_buffer(cells.device())
+    }
+}
+
+/// The cell that stands for `value`, if one does.
+fn stored_as(encoding: Encoding, value: Number) -> Option<Number> {
+    /// The share of a step by which decimal text may miss a scaled integer.
+    const ROUNDING: f64 = 1e-3;
+    if !encoding.is_scaled() {
+        return value.as_stored_in(encoding.cell_type);
+    }
+    let stored = (value.to_f64() - encoding.offset) / encoding.scale;
+    let is_whole = !encoding.cell_type.is_float() && (stored - stored.round()).abs() < ROUNDING;
+    Number::of(if is_whole { stored.round() } else { stored }).as_stored_in(encoding.cell_type)
+}
+
+/// A raster's mask in the host's memory, which any number of threads can fill in.
+pub(crate) struct TargetMask {
+    height: usize,
+    words: Mutex<Vec<u32>>,
+}
+
+impl TargetMask {
+    /// The memory that one of this size takes.
+    pub fn bytes(size: Size) -> u64 {
+        (Self::words(size) as u64).saturating_mul(size_of::<u32>() as u64)
+    }
+
+    pub(super) fn words(size: Size) -> usize {
+        size.width.div_ceil(STRIP).saturating_mul(size.height)
+    }
+
+    pub fn new(size: Size) -> Result<Self> {
+        Ok(Self { height: size.height, words: Mutex::new(crate::cpu::zeroed(Self::words(size))?) })
+    }
+
+    /// Marks the targets among the stored `cells` of a window of whole strips. Where `valid` is not
+    /// empty, its zeros are no targets.
+    pub fn mark(&self, targets: &Targets, window: Window, cells: &[u8], valid: &[u8]) {
+        let rule = targets.rule(targets.ranges.as_slice().into());
+        let mut words = vec![0; Self::words(window.size)];
+        with_cell_type!(targets.cell_type, T => {
+            let cells = bytemuck::cast_slice::<u8, [u8; size_of::<T>()]>(cells);
+            // SAFETY: the rule's ranges are borrowed meanwhile.
+            unsafe { cpu::pack(&rule, window.size, cells, T::from_ne_bytes, valid, &mut words) }
+        });
+        let mut all = self.words.lock().unwrap_or_else(PoisonError::into_inner);
+        for (strip, words) in (window.column / STRIP..).zip(words.chunks(window.size.height)) {
+            all[strip * self.height + window.row..][..words.len()].copy_from_slice(words);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.words.lock().unwrap_or_else(PoisonError::into_inner).iter().all(|&word| word == 0)
+    }
+
+    pub fn into_buffer(self, device: &Device) -> Result<Buffer<u32>> {
+        Buffer::from_vec(device, self.words.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+}

@@ -1,0 +1,178 @@
+//! The targets as bits, with summaries that find the next one along a row at once.
+
+use core::mem::offset_of;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::{NONE, SIDE, Stage};
+use crate::{Span, SpanMut};
+
+/// The index of the highest bit that is set.
+#[inline(always)]
+pub(super) fn highest(bits: u32) -> u32 {
+    bits.leading_zeros() ^ (SIDE - 1)
+}
+
+/// The bits below bit `index % 32`.
+#[inline(always)]
+pub(super) fn below(index: u32) -> u32 {
+    !(u32::MAX << (index % SIDE))
+}
+
+/// The bits above bit `index % 32`.
+#[inline(always)]
+pub(super) fn above(index: u32) -> u32 {
+    (u32::MAX << 1) << (index % SIDE)
+}
+
+/// The targets of a whole raster.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Mask {
+    /// For each strip, for each row: bit `n` is set if the strip's column `n` is a target.
+    pub bits: Span<u32>,
+    /// For each chunk of 32 strips, for each row.
+    pub summaries: Span<Summary>,
+    pub width: u32,
+    pub height: u32,
+}
+
+/// One row of one chunk.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Summary {
+    /// The strips that have a target.
+    pub(super) occupied: u32,
+    /// The column of the row's first target from this chunk on, or [`NONE`].
+    pub first: u32,
+    /// The column of its last target up to this chunk's end, or [`NONE`].
+    pub last: u32,
+}
+
+impl Mask {
+    #[inline(always)]
+    pub fn strips(&self) -> u32 {
+        self.width.div_ceil(SIDE)
+    }
+
+    #[inline(always)]
+    pub fn chunks(&self) -> u32 {
+        self.width.div_ceil(SIDE * SIDE)
+    }
+
+    #[inline(always)]
+    pub fn bands(&self) -> u32 {
+        self.height.div_ceil(SIDE)
+    }
+
+    #[inline(always)]
+    fn index(&self, strip_or_chunk: u32, row: u32) -> usize {
+        strip_or_chunk as usize * self.height as usize + row as usize
+    }
+
+    /// # Safety
+    /// The mask is alive and has this strip and row.
+    #[inline(always)]
+    pub(super) unsafe fn word(&self, strip: u32, row: u32) -> u32 {
+        // SAFETY: by this function's contract.
+        unsafe { self.bits.get(self.index(strip, row)) }
+    }
+
+    /// # Safety
+    /// The summaries are complete, and there is this chunk and row.
+    #[inline(always)]
+    pub(super) unsafe fn summary(&self, chunk: u32, row: u32) -> Summary {
+        // SAFETY: by this function's contract.
+        unsafe { self.summaries.get(self.index(chunk, row)) }
+    }
+
+    /// The column of the first target among some `strips` of a chunk's row.
+    ///
+    /// # Safety
+    /// As [`word`](Self::word). There is at least one such strip, and each has a target.
+    #[inline(always)]
+    pub(super) unsafe fn first_among(&self, strips: u32, chunk: u32, row: u32) -> u32 {
+        let strip = chunk * SIDE + strips.trailing_zeros();
+        // SAFETY: by this function's contract.
+        strip * SIDE + unsafe { self.word(strip, row) }.trailing_zeros()
+    }
+
+    /// Likewise, the last.
+    ///
+    /// # Safety
+    /// As [`first_among`](Self::first_among).
+    #[inline(always)]
+    pub(super) unsafe fn last_among(&self, strips: u32, chunk: u32, row: u32) -> u32 {
+        let strip = chunk * SIDE + highest(strips);
+        // SAFETY: by this function's contract.
+        strip * SIDE + highest(unsafe { self.word(strip, row) })
+    }
+}
+
+/// Summarises each row of each chunk by itself.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Summarize {
+    pub mask: Mask,
+    /// The mask's own.
+    pub summaries: SpanMut<Summary>,
+}
+
+impl Stage for Summarize {
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.summaries.len()
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self, item: usize) {
+        let Self { mask, summaries } = self;
+        let height = mask.height as usize;
+        let (chunk, row) = ((item / height) as u32, (item % height) as u32);
+        let mut summary = Summary { occupied: 0, first: NONE, last: NONE };
+        // SAFETY: the strips and the row are the mask's, and the summary is this item's alone.
+        unsafe {
+            for strip in 0..SIDE.min(mask.strips() - chunk * SIDE) {
+                summary.occupied |= u32::from(mask.word(chunk * SIDE + strip, row) != 0) << strip;
+            }
+            if summary.occupied != 0 {
+                summary.first = mask.first_among(summary.occupied, chunk, row);
+                summary.last = mask.last_among(summary.occupied, chunk, row);
+            }
+            summaries.set(item, summary);
+        }
+    }
+}
+
+/// Gives the empty chunks of each row the first and last targets of their neighbours.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Carry(pub Summarize);
+
+impl Stage for Carry {
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.0.mask.height as usize
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self, row: usize) {
+        let (mask, fields) = (&self.0.mask, self.0.summaries.cast::<u32>());
+        let field = |chunk, offset| {
+            (mask.index(chunk, row as u32) * size_of::<Summary>() + offset) / size_of::<u32>()
+        };
+        let (mut first, mut last) = (NONE, NONE);
+        for chunk in 0..mask.chunks() {
+            let first_at = field(mask.chunks() - 1 - chunk, offset_of!(Summary, first));
+            let last_at = field(chunk, offset_of!(Summary, last));
+            // SAFETY: both are fields of this row's summaries.
+            unsafe {
+                let own_last = fields.get(last_at);
+                first = first.min(fields.get(first_at));
+                last = if own_last == NONE { last } else { own_last };
+                fields.set(first_at, first);
+                fields.set(last_at, last);
+            }
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! The exact distance transform: from every cell to its nearest target.
+//!
+//! Within a row, the nearest target is the nearest by column. So for one column each row offers one
+//! *site*, and the sites that are nearest somewhere along the column form a *hull*, in the order of
+//! their rows. That holds on the plane and on the ellipsoid alike; only the [`Metric`] differs.
+//!
+//! The raster is cut into *strips* of 32 columns and *bands* of 32 rows, which cross in *tiles*.
+//!
+//! 1. [`pack`], [`mask`] and [`sheet`]: targets become bits, from which a row's site for any column
+//!    takes a few instructions.
+//! 2. [`near`]: on square cells, tiles among many targets are settled by looking at the rows nearby.
+//! 3. [`hull`]: the hull of each band is grown, and neighbours are merged in pairs. A site joins once
+//!    and leaves at most once, so the work is linear. This runs first for a strip's two outer columns:
+//!    a target outside the strip can matter within it only if it is on one of those two hulls.
+//! 4. [`paint`]: each column of each tile walks along its hull.
+//!
+//! Most steps are a [`Stage`], which both processors run as it stands.
+
+pub mod hull;
+pub mod mask;
+pub mod metric;
+pub mod near;
+pub mod pack;
+pub mod paint;
+pub mod sheet;
+
+use self::hull::{Grow, Merge};
+use self::mask::{Carry, Summarize};
+use self::metric::{Flat, Metric, Round};
+use self::paint::{Aim, Paint};
+use self::sheet::{Spread, Survey};
+use crate::intrinsics::thread;
+use crate::{Kernel, kernel};
+
+/// Columns in a strip, rows in a band, and bits in a word.
+pub const SIDE: u32 = 32;
+/// Threads in a block.
+pub const BLOCK: u32 = 128;
+/// The most columns, and the most rows.
+pub const LONGEST_SIDE: usize = 1 << 30;
+/// Stands for no row, or no column.
+pub const NONE: u32 = u32::MAX;
+
+/// A step that is made of independent items: one for each thread of a GPU.
+pub trait Stage: Copy + Sync {
+    /// How many items there are.
+    fn items(&self) -> usize;
+
+    /// Does one item's work.
+    ///
+    /// # Safety
+    /// `item` is below [`items`](Self::items) and runs once. The stage's spans are alive on this
+    /// device, are as long as their documentation says, and hold the results of the stages before it.
+    /// Nothing else writes them meanwhile, or reads what this stage writes.
+    unsafe fn run(&self, item: usize);
+}
+
+/// A metric whose stages have kernel entries.
+pub trait Compiled: Metric {
+    const GROW: Kernel<Grow<Self>>;
+    const MERGE: Kernel<Merge<Self>>;
+    const PAINT: Kernel<Paint<Self>>;
+    const AIM: Kernel<Aim<Self>>;
+}
+
+/// # Safety
+/// As [`Stage::run`].
+#[inline(always)]
+unsafe fn each<S: Stage>(stage: S) {
+    let item = thread::index_1d();
+    if item < stage.items() {
+        // SAFETY: the item is in range, and this thread's alone.
+        unsafe { stage.run(item) }
+    }
+}
+
+kernel! {
+    /// Each warp packs one tile.
+    pub const PACK = proximity_pack(pack::Params) => pack::tile;
+    /// Each warp tries to settle one tile.
+    pub const NEAR = proximity_near(near::Params) => near::tile;
+    pub const SUMMARIZE = proximity_summarize(Summarize) => each::<Summarize>;
+    pub const CARRY = proximity_carry(Carry) => each::<Carry>;
+    pub const SPREAD = proximity_spread(Spread) => each::<Spread>;
+    pub const SURVEY = proximity_survey(Survey) => each::<Survey>;
+}
+
+macro_rules! compile {
+    ($($metric:ty: $($name:ident = $entry:ident($stage:ident)),*;)*) => {$(
+        const _: () = {
+            kernel! { $(const $name = $entry($stage<$metric>) => each::<$stage<$metric>>;)* }
+
+            impl Compiled for $metric {
+                $(const $name: Kernel<$stage<Self>> = $name;)*
+            }
+        };
+    )*};
+}
+
+compile! {
+    Flat: GROW = proximity_flat_grow(Grow), MERGE = proximity_flat_merge(Merge),
+        PAINT = proximity_flat_paint(Paint), AIM = proximity_flat_aim(Aim);
+    Round: GROW = proximity_round_grow(Grow), MERGE = proximity_round_merge(Merge),
+        PAINT = proximity_round_paint(Paint), AIM = proximity_round_aim(Aim);
+}
