@@ -2,10 +2,13 @@
 
 mod alignment;
 mod band;
+mod convert;
 mod crs;
 mod destination;
 mod format;
 mod georeference;
+mod geotiff;
+mod input_band;
 mod messages;
 mod open;
 mod raster;

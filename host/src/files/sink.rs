@@ -3,19 +3,19 @@
 //! Cells always go to a GeoTIFF. Any other format is copied from that when it is complete, which
 //! serves the formats that GDAL cannot write piece by piece like all the rest.
 
-use std::ffi::CString;
 use std::path::{Path, PathBuf};
 
 use gdal::{Dataset, Metadata};
 use kernels_gpu::stored::Tally;
 
+use super::convert::{check_copy, convert};
 use super::destination::sidecars;
 use super::format::Format;
 use super::messages::{strictly, warn};
-use super::{Destination, Extent, Georeference, alignment, band};
+use super::{Destination, Georeference, band, geotiff};
 use crate::encoding::{Encoding, Overflow, check_tally};
 use crate::window::Window;
-use crate::{Cell, CellType, Error, Result, Size, cpu};
+use crate::{Cell, Error, Result, Size, cpu};
 
 /// No raster compresses better than this, so a job that would need to is refused.
 const BEST_COMPRESSION: u64 = 1000;
@@ -72,7 +72,7 @@ impl Sink {
         }
 
         let (dataset, (width, height)) = strictly(|| {
-            let mut dataset = create_geotiff(&geotiff, &format, size, encoding.cell_type, bands)?;
+            let mut dataset = geotiff::create(&geotiff, &format, size, encoding.cell_type, bands)?;
             georeference.apply_to(&mut dataset)?;
             for band in dataset.rasterbands() {
                 let mut band = band?;
@@ -186,64 +186,10 @@ impl Sink {
         let dataset = self.dataset.0.take();
         strictly(|| dataset.map_or(Ok(()), Dataset::close)).map_err(|cause| staged.error(cause))?;
         if !format.is_geotiff() {
-            strictly(|| {
-                let threads = rayon::current_num_threads().to_string();
-                let defaults = [("NUM_THREADS", threads.as_str()), ("BIGTIFF", "IF_SAFER")];
-                let options =
-                    format.creation_options(if format.name == "COG" { &defaults } else { &[] })?;
-                Dataset::open(&self.geotiff)?
-                    .create_copy(&format.driver()?, staged.path(), &options)?
-                    .close()
-            })
-            .map_err(|cause| staged.error(cause))?;
-            self.check_copy()?;
+            convert(&self.geotiff, &self.destination)?;
+            check_copy(&self.destination, &self.georeference, self.encoding)?;
         }
         Ok(Finished { destination: self.destination, geotiff: self.geotiff })
-    }
-
-    /// Some drivers drop what their format has no room for, or miss a full disk, and say nothing.
-    fn check_copy(&self) -> Result<()> {
-        let Destination { staged, format } = &self.destination;
-        let (georeference, nodata) = strictly(|| {
-            let copy = Dataset::open(staged.path())?;
-            if copy.raster_count() == 0 {
-                // The bands have become subdatasets.
-                return Ok((self.georeference.clone(), self.encoding.nodata));
-            }
-            let last = copy.rasterband(copy.raster_count())?;
-            let (width, height) = last.size();
-            let corner = Window { column: width - 1, row: height - 1, size: Size::new(1, 1) };
-            band::read(&last, corner, band::Layout { code: None, stride: 1 }, &mut [0; 16])?;
-            Ok((Georeference::of(&copy)?, band::nodata(&last, self.encoding.cell_type)))
-        })
-        .map_err(|cause| staged.error(format!("the new file does not read back ({cause})")))?;
-
-        let loses = |what| {
-            warn(format!(
-                "{} does not keep the raster's {what} in {}.",
-                format.name,
-                staged.name().display()
-            ))
-        };
-        if self.encoding.nodata.is_some_and(|nodata| !nodata.is_nan()) && nodata.is_none() {
-            loses("nodata");
-        }
-        if self.georeference.crs.is_some() && georeference.crs.is_none() {
-            loses("CRS");
-        }
-        let position =
-            |georeference: &Georeference| Georeference { crs: None, ..georeference.clone() };
-        if self.georeference.transform.is_some()
-            && alignment::locate(
-                &position(&self.georeference),
-                &position(&georeference),
-                Extent::Same,
-            )
-            .is_err()
-        {
-            loses("geotransform");
-        }
-        Ok(())
     }
 }
 
@@ -264,56 +210,6 @@ pub(crate) fn warn_of_nudges(Tally { nudged, .. }: Tally) {
         warn(format!(
             "{nudged} valid cell(s) equalled the nodata value, and were moved by one ulp."
         ));
-    }
-}
-
-fn create_geotiff(
-    path: &Path,
-    format: &Format,
-    size: Size,
-    cell_type: CellType,
-    bands: usize,
-) -> gdal::errors::Result<Dataset> {
-    // Tiles of 256 cells a side would be mostly padding in a thin raster.
-    let [tile_width, tile_height] =
-        [size.width, size.height].map(|side| side.next_multiple_of(16).min(256).to_string());
-    let threads = rayon::current_num_threads().to_string();
-    let mut defaults = vec![("TILED", "YES"), ("BIGTIFF", "IF_SAFER"), ("NUM_THREADS", &threads)];
-    if format.option("TILED").is_none_or(|tiled| tiled.eq_ignore_ascii_case("YES")) {
-        defaults.extend([("BLOCKXSIZE", tile_width.as_str()), ("BLOCKYSIZE", &tile_height)]);
-    }
-    // Otherwise GDAL takes the fourth of four Byte bands for alpha.
-    if bands == 4 {
-        defaults.push(("PHOTOMETRIC", "MINISBLACK"));
-    }
-    let code = band::type_code(cell_type).unwrap_or_else(|| {
-        defaults.push(("PIXELTYPE", "SIGNEDBYTE"));
-        gdal_sys::GDALDataType::GDT_Byte
-    });
-    let mut options = format.creation_options(&defaults)?;
-    // Every block is written as it comes, so that closing an abandoned file has none to fill in.
-    if format.option("SPARSE_OK").is_none() {
-        options.add_string("SPARSE_OK=TRUE")?;
-        options.add_string("@WRITE_EMPTY_TILES_SYNCHRONOUSLY=YES")?;
-    }
-
-    let (name, driver) = (CString::new(path.as_os_str().as_encoded_bytes())?, format.driver()?);
-    let (width, height, bands) =
-        (size.width.try_into()?, size.height.try_into()?, bands.try_into()?);
-    // SAFETY: the arguments outlive the call, and a dataset that it returns is ours to close.
-    unsafe {
-        let dataset = gdal_sys::GDALCreate(
-            driver.c_driver(),
-            name.as_ptr(),
-            width,
-            height,
-            bands,
-            code,
-            options.as_ptr(),
-        );
-        let failure =
-            gdal::errors::GdalError::NullPointer { method_name: "GDALCreate", msg: String::new() };
-        (!dataset.is_null()).then(|| Dataset::from_c_dataset(dataset)).ok_or(failure)
     }
 }
 

@@ -5,11 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use gdal::raster::{ColorInterpretation, RasterBand};
 use gdal::{Dataset, Metadata};
-use gdal_sys::GDALDataType::GDT_Byte;
-use kernels_gpu::with_cell_type;
 use rayon::prelude::*;
 
 use super::band::{self, Layout};
+use super::input_band::InputBand;
 use super::messages::{leniently, strictly, warn};
 use super::open::open;
 use super::{Georeference, Offset};
@@ -25,21 +24,11 @@ const PIECE_CELLS: usize = 1 << 19;
 pub(crate) struct Source {
     path: PathBuf,
     georeference: Georeference,
-    bands: Vec<Band>,
+    bands: Vec<InputBand>,
     block: Size,
     random_access: bool,
     /// Handles that no thread is using. A GDAL handle serves one thread at a time.
     idle: Mutex<Vec<Dataset>>,
-}
-
-struct Band {
-    encoding: Encoding,
-    /// A second value that means missing, which reading turns into the declared one.
-    alias: Option<Number>,
-    has_mask_band: bool,
-    /// The band whose zeros mark this one's missing cells.
-    alpha: Option<usize>,
-    is_alpha: bool,
 }
 
 impl Source {
@@ -61,7 +50,9 @@ impl Source {
             bands.iter().rposition(is_alpha).filter(|&index| index > 0).map(|index| index + 1);
         let (block_width, block_height) = bands[0].block_size();
         let bands = (bands.iter().zip(1..))
-            .map(|(band, number)| Band::of(band, number, alpha, undeclared_nodata).map_err(failed))
+            .map(|(band, number)| {
+                InputBand::of(band, number, alpha, undeclared_nodata).map_err(failed)
+            })
             .collect::<Result<_>>()?;
 
         // Other formats decode from their start, or behind a lock of their own.
@@ -113,7 +104,7 @@ impl Source {
         Ok(self.band(band)?.encoding)
     }
 
-    fn band(&self, number: usize) -> Result<&Band> {
+    fn band(&self, number: usize) -> Result<&InputBand> {
         self.bands.get(number.wrapping_sub(1)).ok_or_else(|| {
             Error::read(
                 &self.path,
@@ -249,81 +240,5 @@ impl Source {
         outcome.map_err(|cause| {
             Error::read(&self.path, format!("it is damaged or incomplete ({cause})"))
         })
-    }
-}
-
-impl Band {
-    fn of(
-        band: &RasterBand,
-        number: usize,
-        alpha: Option<usize>,
-        undeclared: Option<Number>,
-    ) -> Result<Self, String> {
-        let cell_type = band::cell_type(band).ok_or_else(|| {
-            format!("band {number} holds complex or half-precision numbers; convert it with gdal_translate -ot Float32")
-        })?;
-        let flags = leniently(|| band.mask_flags())?;
-        let has_mask_band = !flags.is_all_valid()
-            && !flags.is_alpha()
-            && (flags.is_per_dataset() || !flags.is_nodata());
-        let (is_alpha, alpha) = (alpha == Some(number), alpha.filter(|&alpha| alpha != number));
-
-        let declared = band::nodata(band, cell_type);
-        let undeclared = undeclared.and_then(|value| value.as_stored_in(cell_type));
-        let encoding = Encoding {
-            cell_type,
-            nodata: declared.or(undeclared),
-            scale: band.scale().unwrap_or(1.0),
-            offset: band.offset().unwrap_or(0.0),
-            masked: has_mask_band || alpha.is_some(),
-        };
-        if !(encoding.scale.is_normal() && encoding.offset.is_finite()) {
-            return Err(format!(
-                "band {number} has a scale of {} and an offset of {}",
-                encoding.scale, encoding.offset
-            ));
-        }
-        let alias = undeclared.filter(|&value| Some(value) != encoding.nodata);
-        Ok(Self { encoding, alias, has_mask_band, alpha, is_alpha })
-    }
-
-    fn read_mask(
-        &self,
-        dataset: &Dataset,
-        band: &RasterBand,
-        window: Window,
-        stride: usize,
-        mask: &mut [u8],
-    ) -> gdal::errors::Result<()> {
-        let width = window.size.width;
-        let bytes = |stride| Layout { code: Some(GDT_Byte), stride };
-        match self.has_mask_band {
-            true => band::read(&band.open_mask_band()?, window, bytes(stride), mask)?,
-            false => mask
-                .chunks_mut(stride)
-                .take(window.size.height)
-                .for_each(|row| row[..width].fill(1)),
-        }
-        if let Some(alpha) = self.alpha {
-            let mut opacity = vec![0; window.size.cells()];
-            band::read(&dataset.rasterband(alpha)?, window, bytes(width), &mut opacity)?;
-            for (mask, opacity) in mask.chunks_mut(stride).zip(opacity.chunks(width)) {
-                mask.iter_mut().zip(opacity).for_each(|(mask, opacity)| *mask = *opacity.min(mask));
-            }
-        }
-        Ok(())
-    }
-
-    fn replace_alias(&self, cells: &mut [u8]) {
-        let Some(alias) = self.alias else { return };
-        let aliased = Encoding { nodata: Some(alias), ..self.encoding }.missing_cells();
-        let missing = self.encoding.storage(Default::default()).missing;
-        with_cell_type!(self.encoding.cell_type, T => {
-            for cell in cells.as_chunks_mut().0 {
-                if !aliased.is_valid(T::from_ne_bytes(*cell)) {
-                    *cell = missing.get::<T>().to_ne_bytes();
-                }
-            }
-        });
     }
 }

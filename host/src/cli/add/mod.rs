@@ -1,5 +1,8 @@
 //! `rasterkern add`.
 
+mod inputs;
+mod lane;
+
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -8,17 +11,18 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use kernels_gpu::stored::Tally;
 use serde_json::json;
 
+use self::inputs::{Inputs, Term};
+use self::lane::AddLane;
 use super::choice::Cost;
 use super::common::{Common, Output};
 use super::job::{Job, Outcome};
-use crate::encoding::{Encoding, Overflow, check_tally};
-use crate::files::{self, Extent, Georeference, Offset, Sink, Source};
+use crate::encoding::{Overflow, check_tally};
+use crate::files::{self, Extent, Sink, Source};
 use crate::number::Number;
+use crate::ops::add::Rules;
 use crate::ops::add::result::Prospect;
-use crate::ops::add::{Operand, Rules, add_into};
-use crate::stream::{Lane, Plan, Transfer};
-use crate::window::Window;
-use crate::{Device, Error, Result};
+use crate::stream::Plan;
+use crate::{Error, Result};
 
 /// Bytes a second that a sum reads and writes. See docs/performance.md.
 const CORE_RATE: f64 = 10e9;
@@ -97,7 +101,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         sink.describe(number, &first.source.description(first.number)?)?;
     }
 
-    let bytes_per_cell = inputs.bands.iter().map(InputBand::bytes_per_cell).sum::<usize>()
+    let bytes_per_cell = inputs.bands.iter().map(Term::bytes_per_cell).sum::<usize>()
         + inputs.sums.len() * encoding.cell_type.bytes();
     let plan = Plan::new(&sources, &sink, bytes_per_cell, job.memory())?;
     let bytes = georeference.size.cells() as f64 * bytes_per_cell as f64;
@@ -153,135 +157,5 @@ fn sort_operands(operands: &[OsString]) -> Result<(Vec<&Path>, Number)> {
             Err(Error::argument("number of rasters", 0, "at least one operand must be a raster"))
         }
         _ => Ok((paths, constant)),
-    }
-}
-
-/// The bands to read, and which of them make each band of the sum.
-struct Inputs<'a> {
-    bands: Vec<InputBand<'a>>,
-    sums: Vec<Vec<usize>>,
-}
-
-struct InputBand<'a> {
-    source: &'a Source,
-    number: usize,
-    offset: Offset,
-    encoding: Encoding,
-}
-
-impl InputBand<'_> {
-    fn bytes_per_cell(&self) -> usize {
-        self.encoding.cell_type.bytes() + usize::from(self.encoding.masked)
-    }
-}
-
-impl<'a> Inputs<'a> {
-    /// A raster of one band is added to each band of the others, so `band` picks only among several.
-    fn new(
-        sources: &[&'a Source],
-        offsets: &[Offset],
-        result: &Georeference,
-        band: Option<usize>,
-    ) -> Result<Self> {
-        let all_single = sources.iter().all(|source| source.data_bands().len() == 1);
-        let chosen = |source: &&Source| match (band, source.data_bands()) {
-            (Some(band), all) if all.len() > 1 || all_single => vec![band],
-            (_, all) => all,
-        };
-        let numbers: Vec<_> = sources.iter().map(chosen).collect();
-        let widest = (0..sources.len()).max_by_key(|&index| numbers[index].len()).unwrap_or(0);
-        let mut inputs = Self { bands: Vec::new(), sums: vec![Vec::new(); numbers[widest].len()] };
-
-        for ((&source, &offset), numbers) in sources.iter().zip(offsets).zip(&numbers) {
-            if numbers.len() != 1 && numbers.len() != inputs.sums.len() {
-                let (first, second) = (sources[widest].path().display(), source.path().display());
-                let cause = format!(
-                    "they have {} and {} bands; pick one with --band",
-                    inputs.sums.len(),
-                    numbers.len()
-                );
-                return Err(Error::data(format!("add {first} and {second}"), cause));
-            }
-            for (index, terms) in inputs.sums.iter_mut().enumerate() {
-                terms.push(inputs.bands.len() + index % numbers.len());
-            }
-            let reaches = |start: isize, len: usize, end: usize| {
-                start <= 0 && start + len as isize >= end as isize
-            };
-            let covers_all = reaches(offset.columns, source.size().width, result.size.width)
-                && reaches(offset.rows, source.size().height, result.size.height);
-            for &number in numbers {
-                let mut encoding = source.encoding(number)?;
-                encoding.masked |= !covers_all;
-                inputs.bands.push(InputBand { source, number, offset, encoding });
-            }
-        }
-        Ok(inputs)
-    }
-}
-
-struct AddLane<'a> {
-    inputs: &'a Inputs<'a>,
-    rules: &'a Rules,
-    tally: &'a Mutex<Tally>,
-    /// The cells and the mask of each input band.
-    terms: Vec<(Transfer<u8>, Option<Transfer<u8>>)>,
-    sums: Vec<Transfer<u8>>,
-}
-
-impl<'a> AddLane<'a> {
-    fn new(
-        inputs: &'a Inputs,
-        rules: &'a Rules,
-        tally: &'a Mutex<Tally>,
-        cells: usize,
-    ) -> Result<Self> {
-        let buffers = |InputBand { encoding, .. }: &InputBand| {
-            let mask = encoding.masked.then(|| Transfer::new(cells)).transpose()?;
-            Ok((Transfer::new(cells * encoding.cell_type.bytes())?, mask))
-        };
-        let terms = inputs.bands.iter().map(buffers).collect::<Result<_>>()?;
-        let sums =
-            inputs.sums.iter().map(|_| Transfer::new(cells * rules.storage.cell_type.bytes()));
-        Ok(Self { inputs, rules, tally, terms, sums: sums.collect::<Result<_>>()? })
-    }
-}
-
-impl Lane for AddLane<'_> {
-    fn read(&mut self, window: Window) -> Result<()> {
-        for (band, (cells, mask)) in self.inputs.bands.iter().zip(&mut self.terms) {
-            let mask = mask.as_mut().map(Transfer::host_mut).transpose()?.unwrap_or_default();
-            band.source.read_placed(band.number, band.offset, window, cells.host_mut()?, mask)?;
-        }
-        Ok(())
-    }
-
-    fn compute(&mut self, window: Window, device: &Device) -> Result<()> {
-        let len = window.size.cells();
-        let mut operands = Vec::new();
-        for (InputBand { encoding, .. }, (cells, mask)) in
-            self.inputs.bands.iter().zip(&mut self.terms)
-        {
-            let mask = mask.as_mut().map(|mask| mask.upload(device, len)).transpose()?;
-            operands.push(Operand::new(
-                cells.upload(device, len * encoding.cell_type.bytes())?,
-                mask,
-                *encoding,
-            ));
-        }
-        for (terms, sum) in self.inputs.sums.iter().zip(&mut self.sums) {
-            let operands: Vec<_> = terms.iter().map(|&term| operands[term].clone()).collect();
-            let tally = add_into(&operands, self.rules, len, sum.on(device)?)?;
-            *self.tally.lock().unwrap_or_else(PoisonError::into_inner) += tally;
-            sum.download(len * self.rules.storage.cell_type.bytes())?;
-        }
-        Ok(())
-    }
-
-    fn write(&mut self, window: Window, sink: &mut Sink) -> Result<()> {
-        sink.write_stored(
-            window,
-            &self.sums.iter().map(Transfer::host).collect::<Result<Vec<_>>>()?,
-        )
     }
 }
