@@ -16,6 +16,7 @@ mod gpu;
 mod grid;
 mod number;
 mod ops;
+mod picture;
 mod stream;
 mod window;
 

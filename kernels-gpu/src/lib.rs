@@ -36,6 +36,8 @@ pub mod geodesy;
 #[doc(hidden)]
 pub mod heat;
 #[doc(hidden)]
+pub mod picture;
+#[doc(hidden)]
 pub mod proximity;
 #[doc(hidden)]
 pub mod stored;

@@ -6,6 +6,7 @@ mod common;
 mod devices;
 mod distance;
 mod fill;
+mod heat;
 mod job;
 mod negative;
 mod preview;
@@ -37,6 +38,7 @@ enum Command {
     Add(add::Arguments),
     Distance(distance::Arguments),
     Fill(fill::Arguments),
+    Heat(heat::Arguments),
     Devices(devices::Arguments),
     /// Print a shell's completion script
     #[command(
@@ -62,6 +64,7 @@ impl Command {
             Self::Add(arguments) => add::run(arguments),
             Self::Distance(arguments) => distance::run(arguments),
             Self::Fill(arguments) => fill::run(arguments),
+            Self::Heat(arguments) => heat::run(arguments),
             Self::Devices(arguments) => devices::run(arguments),
             Self::Completions { shell } => {
                 clap_complete::generate(shell, &mut Arguments::command(), "rasterkern", &mut text);

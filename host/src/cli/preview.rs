@@ -1,82 +1,102 @@
-//! `--preview`: a picture of a finished raster.
+//! `--preview`, and the colours of every picture.
 
-use std::fs::File;
-use std::io::BufWriter;
 use std::path::{Path, PathBuf};
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use crate::files::{Source, Staged};
+use crate::picture::{self, Colormap, Extremes, Painter, Range, Shrink, Style};
 use crate::window::Window;
-use crate::{Error, Result, Size};
+use crate::{Device, Error, Grid, Result, Size};
 
 /// The longest side of a preview, in pixels.
 const LONGEST_SIDE: usize = 2048;
+/// About how much of a raster is read at a time.
+const PIECE: Size = Size::new(4096, 256);
 
 #[derive(clap::Args, Clone)]
 pub(super) struct PreviewOptions {
     /// Also draw the result as a PNG picture, with missing cells transparent
     #[arg(long, value_name = "FILE.png")]
     preview: Option<PathBuf>,
+    /// The colours of pictures [default: viridis; blue-red for the built-in heat scene]
+    #[arg(long, value_name = "NAME", value_parser = colormap())]
+    colormap: Option<Colormap>,
+    /// The values at the two ends of the colours [default: the least and the greatest]
+    #[arg(long, value_name = "LOW,HIGH", value_parser = range)]
+    range: Option<Range>,
+}
+
+fn colormap() -> impl TypedValueParser<Value = Colormap> {
+    PossibleValuesParser::new(Colormap::ALL.map(|(name, _)| name)).try_map(|word| {
+        let named = Colormap::ALL.into_iter().find(|(name, _)| *name == word);
+        named.map(|(_, colormap)| colormap).ok_or("no such colour map")
+    })
+}
+
+fn range(text: &str) -> Result<Range, &'static str> {
+    let number = |text: &str| text.trim().parse().ok().filter(|number: &f32| number.is_finite());
+    match text.split_once(',').map(|(low, high)| (number(low), number(high))) {
+        Some((Some(low), Some(high))) if low < high => Ok(Range { low, high }),
+        _ => Err("expected a number, a comma and a greater number, such as -10,35"),
+    }
 }
 
 impl PreviewOptions {
     /// The name of the preview, if one is wanted.
     pub fn path(&self) -> Result<Option<&Path>> {
-        match &self.preview {
-            Some(path)
-                if !path
-                    .extension()
-                    .is_some_and(|extension| extension.eq_ignore_ascii_case("png")) =>
-            {
+        let is_png =
+            |path: &Path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("png"));
+        match self.preview.as_deref() {
+            Some(path) if !is_png(path) => {
                 Err(Error::argument("preview", path.display(), "its name must end in .png"))
             }
-            path => Ok(path.as_deref()),
+            path => Ok(path),
         }
     }
 
-    /// Draws the first band of `raster`.
+    /// Takes from `style` whatever the user has not chosen.
+    pub fn default_to(&mut self, style: Style) {
+        self.colormap.get_or_insert(style.colormap);
+        self.range.get_or_insert(style.range);
+    }
+
+    /// The style for values that have these extremes.
+    pub fn style(&self, extremes: impl FnOnce() -> Result<Extremes>) -> Result<Style> {
+        let range = self.range.map_or_else(|| extremes().map(|extremes| extremes.0), Ok)?;
+        Ok(Style { colormap: self.colormap.unwrap_or(Colormap::Viridis), range })
+    }
+
+    /// Draws the first band of `raster`, in bounded memory.
     pub fn draw(&self, raster: &Source, file: &Staged) -> Result<()> {
-        let (size, values) = sample(raster)?;
-        let finite =
-            || values.iter().filter(|value| value.is_finite()).map(|&value| f64::from(value));
-        let (low, high) = (finite().fold(f64::MAX, f64::min), finite().fold(f64::MIN, f64::max));
-        let colour = |value: &f32| {
-            let place = (f64::from(*value) - low) / (high - low).max(f64::MIN_POSITIVE);
-            let colorous::Color { r, g, b } =
-                colorous::VIRIDIS.eval_continuous(place.clamp(0.0, 1.0));
-            if value.is_nan() { [0; 4] } else { [r, g, b, 255] }
-        };
-        let pixels: Vec<u8> = values.iter().flat_map(colour).collect();
-        let encode = || {
-            let mut png = png::Encoder::new(
-                BufWriter::new(File::create(file.path())?),
-                size.width as u32,
-                size.height as u32,
+        let shrink = Shrink::to_fit(raster.size(), LONGEST_SIDE);
+        let (factor, size) = (shrink.factor, shrink.pixels());
+        let piece =
+            Size::new(PIECE.width.next_multiple_of(factor), PIECE.height.next_multiple_of(factor));
+        let (mut means, mut values) = (vec![0.0; size.cells()], Vec::new());
+        let mut extremes = Extremes::NONE;
+        for window in Window::whole(raster.size()).split(piece) {
+            values.resize(window.size.cells(), 0.0);
+            raster.read_values(1, window, &mut values)?;
+            extremes.include(&values);
+            let corner = &mut means[window.row / factor * size.width + window.column / factor..];
+            picture::shrink_into(
+                Shrink { cells: window.size, factor },
+                &values,
+                corner,
+                size.width,
             );
-            png.set_color(png::ColorType::Rgba);
-            let mut png = png.write_header()?;
-            png.write_image_data(&pixels).and_then(|()| png.finish())
-        };
-        encode().map_err(|error| file.error(error))
+        }
+        paint(&Grid::from_vec(&Device::cpu(), size, means)?, self.style(|| Ok(extremes))?, file)
+    }
+
+    /// Draws a grid, on its own device.
+    pub fn draw_grid(&self, grid: &Grid<f32>, file: &Staged) -> Result<()> {
+        paint(grid, self.style(|| Extremes::of(grid))?, file)
     }
 }
 
-/// Every nth cell of every nth row, read in bounded memory.
-fn sample(raster: &Source) -> Result<(Size, Vec<f32>)> {
-    let whole = raster.size();
-    let step = whole.width.max(whole.height).div_ceil(LONGEST_SIDE);
-    let size = Size::new(whole.width.div_ceil(step), whole.height.div_ceil(step));
-    let mut samples = vec![f32::NAN; size.cells()];
-    let mut values = Vec::new();
-    for window in Window::whole(whole).split(Size::new(4096, 256)) {
-        values.resize(window.size.cells(), 0.0);
-        raster.read_values(1, window, &mut values)?;
-        let picked = |start: usize, len| (start.next_multiple_of(step)..start + len).step_by(step);
-        for row in picked(window.row, window.size.height) {
-            for column in picked(window.column, window.size.width) {
-                let value = values[(row - window.row) * window.size.width + column - window.column];
-                samples[row / step * size.width + column / step] = value;
-            }
-        }
-    }
-    Ok((size, samples))
+fn paint(grid: &Grid<f32>, style: Style, file: &Staged) -> Result<()> {
+    let painter = Painter::new(grid.device(), style, Shrink::to_fit(grid.size(), LONGEST_SIDE))?;
+    picture::write_png(&painter.paint(grid)?, file)
 }

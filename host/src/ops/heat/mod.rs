@@ -11,13 +11,14 @@ mod state;
 use std::fmt;
 
 use kernels_gpu::heat::rule::HOTTEST;
+use kernels_gpu::heat::tuning::STRIP_STEPS;
 use kernels_gpu::heat::{Layout, Role};
 
 use self::pace::Pace;
 use self::plan::Plan;
 pub use self::scene::HeatScene;
 use self::state::State;
-use crate::{Error, Geometry, Grid, Result, Size};
+use crate::{Device, Error, Geometry, Grid, Result, Size};
 
 /// How long heat flows, and from where.
 #[derive(Clone, Copy, Debug)]
@@ -151,10 +152,20 @@ impl HeatRun {
         Ok(out)
     }
 
-    /// The most bytes that a run on a grid of `size` holds on its device, beside its inputs, while it
-    /// hands out its temperatures.
-    pub(crate) fn bytes(size: Size) -> u64 {
-        let cell = 3 * size_of::<f32>() + size_of::<Role>();
+    pub(crate) fn device(&self) -> &Device {
+        self.state.device()
+    }
+
+    /// Steps that take a fraction of a second, or else the fewest that run at full speed.
+    pub(crate) fn batch(&self) -> u64 {
+        let cell_steps: u64 = if self.device().is_gpu() { 1 << 36 } else { 1 << 30 };
+        let steps = (cell_steps / self.state.layout.cells() as u64).clamp(1, 1 << 14);
+        steps.next_multiple_of(STRIP_STEPS as u64)
+    }
+
+    /// The most bytes that a run and its grids take, if the inputs are dropped once it has started.
+    pub(crate) fn bytes(size: Size, has_sources: bool) -> u64 {
+        let cell = (3 + usize::from(has_sources)) * size_of::<f32>() + size_of::<Role>();
         (Layout::of(size).cells() as u64).saturating_mul(cell as u64)
     }
 }

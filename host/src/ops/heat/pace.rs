@@ -99,7 +99,7 @@ impl Coupling {
 }
 
 fn couplings(geometry: Geometry, rows: usize) -> Result<Vec<Coupling>> {
-    let refuse = |cause| Err(Error::data("diffuse heat on true cell sizes", cause));
+    let refuse = |cause| Err(Error::data("find true cell sizes", cause));
     let Geometry { transform, surface } = geometry;
     let (column_step, row_step) = (transform.column_step.vector(), transform.row_step.vector());
     let (width, height) = (column_step.length(), row_step.length());
