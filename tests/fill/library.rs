@@ -24,6 +24,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(what_cannot_be_filled_is_an_error);
     suite.once(the_tolerance_bounds_the_error);
     suite.once(iterations_do_not_grow_with_a_voids_width);
+    suite.once(voids_at_the_poles_converge);
     suite.once(threads_do_not_change_the_result);
     suite.needing(&[Need::Data, Need::RealGpu], |suite| {
         suite.on_gpu(real_tiles_are_alike_on_both_devices)
@@ -122,10 +123,10 @@ fn random_voids_on_random_cells_match_a_direct_solve(device: &Device) -> Outcome
 fn geographic_cells_have_their_true_proportions(device: &Device) -> Outcome {
     use geographiclib_rs::{Geodesic, InverseGeodesic};
 
-    // From the pole's last row down to 50° N.
+    // From 89° N down to 49° N.
     let terrain = Terrain::new(36, 40, |x, y, _| y < 3 || in_disc(x, y, [18, 20, 14]));
     let cell = |y: f64| {
-        let (latitude, step) = (90.0 - y, 1e-3);
+        let (latitude, step) = (89.0 - y, 1e-3);
         let metres = |north: f64, east: f64| -> f64 {
             Geodesic::wgs84().inverse(latitude - north, -east, latitude + north, east)
         };
@@ -134,7 +135,7 @@ fn geographic_cells_have_their_true_proportions(device: &Device) -> Outcome {
     let sizes: Vec<_> = (1..80).map(|half| cell(f64::from(half) / 2.0)).collect();
     for method in METHODS.into_iter().skip(usize::from(is_emulated(device))) {
         let mut options = options(method);
-        let transform = GeoTransform::north_up(Point::new(0.0, 90.0), 1.0, 1.0);
+        let transform = GeoTransform::north_up(Point::new(0.0, 89.0), 1.0, 1.0);
         options.geometry = Geometry { transform, surface: Surface::WGS84 };
         check(device, &terrain, &options, |y| sizes[(2.0 * y) as usize - 1])?;
     }
@@ -278,6 +279,22 @@ fn iterations_do_not_grow_with_a_voids_width() -> Outcome {
             let (_, report) = terrain.fill(&Device::cpu(), &options(method))?;
             assert!(report.iterations <= 12, "{method:?}, radius {radius}: {report:?}");
         }
+    }
+    Ok(())
+}
+
+fn voids_at_the_poles_converge() -> Outcome {
+    let terrain = Terrain::new(360, 181, |_, y, _| !(30..146).contains(&y));
+    for method in METHODS {
+        let mut options = options(method);
+        let transform = GeoTransform::north_up(Point::new(-180.0, 90.5), 1.0, 1.0);
+        options.geometry = Geometry { transform, surface: Surface::WGS84 };
+        let (filled, report) = terrain.fill(&Device::cpu(), &options)?;
+        assert!(report.iterations <= 50, "{method:?}: {report:?}");
+        options.tolerance /= 100.0;
+        assert_cells(&filled, &terrain.fill(&Device::cpu(), &options)?.0, |a, b| {
+            (a - b).abs() <= 0.01
+        });
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use glam::DVec2;
 use kernels_gpu::fill::discretize::Weights;
 use kernels_gpu::fill::sweep::Shape;
 
-use super::runs::{Run, Runs};
+use super::runs::Runs;
 use super::tuning::{NARROWEST, TENSION_CELLS};
 use super::{FillMethod, FillOptions};
 use crate::{Error, Geometry, Result, Size, Surface};
@@ -55,14 +55,13 @@ impl Energy {
         }
     }
 
-    /// The geometric mean of these cells' width over their height.
+    /// The width over the height of these cells: midway between the extremes, which set the solver's pace.
     pub fn aspect(self, cells: &Runs) -> f64 {
-        let row_sum = |runs: &[Run]| {
-            let cell = self.cell(f64::from(runs[0].row) + 0.5);
-            (cell.x / cell.y).ln() * runs.iter().map(|run| run.cells()).sum::<usize>() as f64
-        };
-        let sum: f64 = cells.chunk_by(|a, b| a.row == b.row).map(row_sum).sum();
-        (sum / cells.cells() as f64).exp()
+        let rows = cells.chunk_by(|a, b| a.row == b.row).map(|runs| f64::from(runs[0].row) + 0.5);
+        let aspects = rows.map(|row| self.cell(row)).map(|cell| cell.x / cell.y);
+        let (least, greatest) =
+            aspects.fold((f64::MAX, 0.0), |(a, b), aspect| (aspect.min(a), aspect.max(b)));
+        (least * greatest).sqrt()
     }
 
     /// The width and height of a cell whose centre is this many rows from the raster's top edge.
@@ -75,10 +74,8 @@ impl Energy {
                 let (sine, cosine) = (latitude * degrees_per_unit).to_radians().sin_cos();
                 let eccentricity_squared = flattening * (2.0 - flattening);
                 let ratio = 1.0 - eccentricity_squared * sine * sine;
-                // A cell that is centred on a pole is as wide as its half on this side is on average.
-                let cap = (affine.y_axis.y * degrees_per_unit).to_radians().abs() / 4.0;
                 let north = (1.0 - eccentricity_squared) / ratio;
-                DVec2::new(cosine.max(cap).max(NARROWEST), north) / ratio.sqrt()
+                DVec2::new(cosine.max(NARROWEST), north) / ratio.sqrt()
             }
         };
         let length = |step: DVec2| (step * scale).length() / self.unit;

@@ -4,8 +4,9 @@
 /// 2% better with no tension at all, while a longer distance carries a steep rim ever farther up or down.
 pub(super) const TENSION_CELLS: f64 = 6.0;
 
-/// The least cosine of a latitude. Nearer a pole, curvature along a row would swamp all else.
-pub(super) const NARROWEST: f64 = 1e-3;
+/// The least cosine of a latitude, which is that of 88.85°. On a global grid, ever narrower cells
+/// would take `smooth` thousands of iterations, and a row on a pole has no width at all.
+pub(super) const NARROWEST: f64 = 0.02;
 
 /// A level keeps an axis whose cells are longer than the other's by more than this factor.
 pub(super) const SQUARE_ENOUGH: f64 = 1.55;
