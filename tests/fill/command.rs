@@ -18,6 +18,7 @@ pub fn register(suite: &mut Suite) {
     suite.once(valid_cells_keep_their_bits);
     suite.once(doubles_are_filled_in_full_precision);
     suite.once(scale_type_and_nodata_follow_the_options);
+    suite.once(max_distance_is_inclusive_and_in_proximity_s_units);
     suite.once(masked_cells_are_voids);
     suite.once(bad_input_leaves_nothing);
     suite.needing(&[Need::Data], |suite| suite.once(real_rasters_are_filled));
@@ -169,6 +170,16 @@ fn scale_type_and_nodata_follow_the_options() -> Outcome {
     Ok(())
 }
 
+fn max_distance_is_inclusive_and_in_proximity_s_units() -> Outcome {
+    let row = [10_i16, 20, -1, -1, -1, -1, -1, 80, 90];
+    for limit in ["60", "89", "2 --units cells", "10 --cell-size 5"] {
+        let filled = fill_row(&row, Some(-1.0), &format!("--max-distance {limit}"))?;
+        assert_eq!(filled, [10, 20, 30, 40, -1, 60, 70, 80, 90], "{limit}");
+    }
+    assert_eq!(fill_row(&row, Some(-1.0), "--max-distance 29")?, row);
+    Ok(())
+}
+
 fn masked_cells_are_voids() -> Outcome {
     let folder = Folder::new();
     let fixture = Fixture { options: &["ALPHA=YES"], ..Fixture::new(Size::new(3, 3)) };
@@ -195,6 +206,8 @@ fn bad_input_leaves_nothing() -> Outcome {
     );
     folder.refuses("fill in.tif -o out.tif --tolerance -1", 2, &["tolerance"]);
     folder.refuses("fill in.tif -o out.tif --method idw", 2, &["smooth", "laplace"]);
+    folder.refuses("fill in.tif -o out.tif --max-distance -1", 2, &["distance"]);
+    folder.refuses("fill in.tif -o out.tif --units cells", 2, &["--max-distance"]);
     folder.refuses("fill in.tif -o out.tif --band 2", 1, &["no band 2"]);
     folder.refuses("fill in.tif -o out.tif --ot Byte", 1, &["does not fit Byte"]);
     folder.refuses("fill absent.tif -o out.tif", 1, &["absent.tif"]);

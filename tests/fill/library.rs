@@ -1,8 +1,8 @@
 //! The surfaces, and the solver's promises.
 
 use rasterkern::{
-    Device, Error, FillMethod, FillOptions, FillReport, GeoTransform, Geometry, Point, Raster,
-    Surface,
+    Device, Error, FillMethod, FillOptions, FillReport, GeoTransform, Geometry, Grid, HeatOptions,
+    Point, ProximityOptions, Raster, Surface,
 };
 
 use super::{METHODS, Terrain, in_disc, options, reference};
@@ -19,6 +19,8 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(geographic_cells_have_their_true_proportions);
     suite.on_each_device(a_tilted_plane_is_reproduced);
     suite.on_each_device(laplace_stays_within_each_rim);
+    suite.on_each_device(laplace_is_where_heat_settles);
+    suite.on_each_device(max_distance_leaves_the_cells_that_proximity_does);
     suite.on_each_device(enclosed_only_leaves_the_collar);
     suite.on_each_device(no_voids_is_a_copy);
     suite.on_each_device(what_cannot_be_filled_is_an_error);
@@ -183,6 +185,48 @@ fn laplace_stays_within_each_rim(device: &Device) -> Outcome {
     Ok(())
 }
 
+fn laplace_is_where_heat_settles(device: &Device) -> Outcome {
+    let terrain = Terrain::new(40, 30, |x, y, _| in_disc(x, y, [14, 15, 7]) || (x > 33 && y < 8));
+    let grid = |cells: &[f32]| Grid::from_slice(device, terrain.size, cells);
+    let (held, cold) = (grid(&terrain.cells)?, grid(&[0.0; 1200])?);
+    let oblong = Geometry::planar(1.0, 1.5);
+    for (geometry, run) in [
+        (Geometry::planar(1.0, 1.0), HeatOptions::steps(1000, 0.25)),
+        (oblong, HeatOptions::physical(1.0, 300.0, oblong)),
+    ] {
+        let mut options = options(FillMethod::Laplace);
+        options.geometry = geometry;
+        let settled = rasterkern::heat(&cold, &run.with_sources(&held))?.to_vec()?;
+        assert_cells(&terrain.fill(device, &options)?.0, &settled, |a, b| (a - b).abs() < 0.02);
+    }
+    Ok(())
+}
+
+fn max_distance_leaves_the_cells_that_proximity_does(device: &Device) -> Outcome {
+    // A void that is wider than a tile and deeper than the first margins, with an island.
+    let rows = if is_emulated(device) { 30 } else { 290 };
+    let terrain = Terrain::new(330, rows, |x, y, _| x > 20 + y / 3 && (x, y) != (250, 11));
+    let valid: Vec<_> = terrain.cells.iter().map(|cell| u8::from(!cell.is_nan())).collect();
+    let valid = Grid::from_vec(&Device::cpu(), terrain.size, valid)?;
+    let transform = GeoTransform::north_up(Point::new(5.0, 70.0), 0.0002, 0.0002);
+    for geometry in [Geometry::planar(10.0, 30.0), Geometry { transform, surface: Surface::WGS84 }]
+    {
+        let mut options = options(FillMethod::Laplace);
+        options.geometry = geometry;
+        let (everything, _) = terrain.fill(&Device::cpu(), &options)?;
+        for limit in [0.0, 50.0, 700.0, f64::INFINITY] {
+            let mut within = ProximityOptions::new(geometry);
+            (within.max_distance, options.max_distance) = (Some(limit), Some(limit));
+            let distances = rasterkern::proximity(&valid, &within)?.distance.into_vec()?;
+            let kept =
+                |(&cell, distance): (&f32, f32)| if distance.is_nan() { f32::NAN } else { cell };
+            let expected: Vec<_> = everything.iter().zip(distances).map(kept).collect();
+            assert_identical(&terrain.fill(device, &options)?.0, &expected);
+        }
+    }
+    Ok(())
+}
+
 fn enclosed_only_leaves_the_collar(device: &Device) -> Outcome {
     // One void meets the collar at a corner, one lies a cell away from it, and one is far inside.
     let terrain = Terrain::new(40, 40, |x, y, _| {
@@ -233,6 +277,14 @@ fn what_cannot_be_filled_is_an_error(device: &Device) -> Outcome {
         message(&terrain, |options| options.geometry = Geometry::planar(0.0, 1.0))
             .contains("no width")
     );
+
+    assert!(
+        message(&terrain, |options| options.max_distance = Some(-1.0)).contains("cannot be -1")
+    );
+    let past_a_pole = |options: &mut FillOptions| {
+        options.geometry = Geometry { surface: Surface::WGS84, ..Geometry::planar(30.0, 30.0) };
+    };
+    assert!(message(&terrain, past_a_pole).contains("past a pole"));
 
     // Rounding errors are far above this, though the iteration's own residual falls below it.
     let mut exacting = FillOptions::default();

@@ -11,10 +11,10 @@ use crate::ops::fill::{Mosaic, Problem};
 use crate::{Device, FillMethod, FillOptions, FillReport, Result, Size, cpu};
 
 /// Bytes of a `laplace` problem that are solved in a second. See docs/performance.md.
-const CORE_RATE: f64 = 0.4e9;
-const GPU_RATE: f64 = 20e9;
+const CORE_RATE: f64 = 0.45e9;
+const GPU_RATE: f64 = 18e9;
 /// How much longer `smooth` takes.
-const SMOOTH_FACTOR: f64 = 2.0;
+const SMOOTH_FACTOR: f64 = 1.7;
 
 /// The steps of the progress bar, and the share of them that reading takes.
 const STEPS: usize = 10_000;

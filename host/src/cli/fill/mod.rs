@@ -17,10 +17,11 @@ use self::patches::Patches;
 use self::tiles::Tiles;
 use super::common::{Common, Output};
 use super::job::{Job, Outcome};
+use super::units::Units;
 use crate::encoding::{Encoding, Overflow, check_nodata, check_tally, default_nodata};
 use crate::files::{self, Destination, Sink};
 use crate::stream::{PendingDevice, Plan};
-use crate::{Error, FillMethod, FillOptions, FillReport, Result};
+use crate::{Error, FillMethod, FillOptions, FillReport, Geometry, Result};
 
 /// The input stays decoded if it takes no more than this fraction of the memory.
 const KEPT_SHARE: u64 = 8;
@@ -34,6 +35,7 @@ const KEPT_SHARE: u64 = 8;
   rasterkern fill N42E001.hgt.zip -o filled.tif --preview filled.png
   rasterkern fill mosaic.vrt --enclosed-only --memory 2G -o filled.tif --co COMPRESS=DEFLATE
   rasterkern fill rainfall.tif --method laplace --max-distance 5000 -o filled.tif")]
+#[command(mut_group("Units", |units| units.requires("max_distance")))]
 pub(super) struct Arguments {
     /// The raster with voids
     #[arg(value_name = "IN", value_hint = clap::ValueHint::FilePath)]
@@ -49,6 +51,11 @@ pub(super) struct Arguments {
     /// Leave the voids that touch the border
     #[arg(long)]
     enclosed_only: bool,
+    /// Leave the cells that are farther than this from data: in metres, or as --units and --cell-size say
+    #[arg(long, value_name = "D")]
+    max_distance: Option<f64>,
+    #[command(flatten)]
+    units: Units,
     #[command(flatten)]
     common: Common,
 }
@@ -59,17 +66,22 @@ fn method() -> impl TypedValueParser<Value = FillMethod> {
 }
 
 pub(super) fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { input, output, method, tolerance, enclosed_only, common } = arguments;
+    let Arguments { input, output, method, tolerance, enclosed_only, max_distance, units, common } =
+        arguments;
     let job = Job::new("fill", common)?;
     let destination = job.claim_raster(&output.path)?;
     let (source, band) = (job.open(&input)?, job.band());
-    let geometry = source.georeference().geometry();
-    let options = FillOptions { method, tolerance, enclosed_only, geometry };
+    // Without a geotransform, a CRS says nothing about the cells.
+    let georeference = source.georeference();
+    let geometry =
+        georeference.transform.map_or(Geometry::planar(1.0, 1.0), |_| georeference.geometry());
+    let ruler = max_distance.map(|_| units.geometry(&source));
+    let options = FillOptions { method, tolerance, enclosed_only, max_distance, geometry, ruler };
 
     let from = source.encoding(band)?;
     let to = output_encoding(&job, &destination, from, &options)?;
     let mut patches = Patches::beside(destination.staged())?;
-    let mut sink = Sink::create(destination, source.georeference(), to, 1)?;
+    let mut sink = Sink::create(destination, georeference, to, 1)?;
     sink.describe(1, &source.description(band)?)?;
 
     let cell_bytes = from.cell_type.bytes() + usize::from(from.masked);

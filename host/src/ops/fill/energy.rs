@@ -29,6 +29,16 @@ impl Energy {
             let cause = "the geotransform gives cells no width or no height; correct it";
             return Err(Error::data("fill the voids", cause));
         }
+        if let Surface::Ellipsoid { degrees_per_unit, .. } = geometry.surface {
+            // A row may be centred on a pole, and so its inner edge is what must lie short of it.
+            let inner_edges = [1.0, size.height as f64 - 1.0].map(|row| energy.latitude(row).abs());
+            if size.height > 1 && inner_edges.iter().any(|edge| edge * degrees_per_unit > 90.0) {
+                return Err(Error::data(
+                    "fill the voids",
+                    "the grid reaches past a pole; correct its CRS",
+                ));
+            }
+        }
         Ok(energy)
     }
 
@@ -64,14 +74,17 @@ impl Energy {
         (least * greatest).sqrt()
     }
 
+    fn latitude(self, row: f64) -> f64 {
+        self.geometry.transform.affine().transform_point2(DVec2::new(self.middle_column, row)).y
+    }
+
     /// The width and height of a cell whose centre is this many rows from the raster's top edge.
     fn cell(self, row: f64) -> DVec2 {
         let affine = self.geometry.transform.affine();
         let scale = match self.geometry.surface {
             Surface::Plane { .. } => DVec2::ONE,
             Surface::Ellipsoid { flattening, degrees_per_unit, .. } => {
-                let latitude = affine.transform_point2(DVec2::new(self.middle_column, row)).y;
-                let (sine, cosine) = (latitude * degrees_per_unit).to_radians().sin_cos();
+                let (sine, cosine) = (self.latitude(row) * degrees_per_unit).to_radians().sin_cos();
                 let eccentricity_squared = flattening * (2.0 - flattening);
                 let ratio = 1.0 - eccentricity_squared * sine * sine;
                 let north = (1.0 - eccentricity_squared) / ratio;

@@ -13,6 +13,7 @@ use super::launch::run;
 use super::layout::Layout;
 use super::runs::{DeviceRuns, Runs};
 use crate::buffer::Buffer;
+use crate::cpu::vectorized;
 use crate::{Device, Result};
 
 /// Every cell under a stencil.
@@ -141,17 +142,19 @@ impl Level {
     }
 }
 
-/// The stencils that a coarse level's rows share, from those of the fine level.
-fn coarse_rows(fine: &Layout, shared: &[Stencil], coarse: &Layout) -> Vec<Stencil> {
-    let rows = fine.unknown.rows();
-    let coarse_row = |row| {
-        let product = galerkin(fine.halving, |child_row, _, stencil_row| {
-            // No cell shares the stencil of a row whose children are beyond the fine level's.
-            let child = fine.halving.y.first_child(row) + child_row as i32;
-            let child = &shared[(child.clamp(rows.start, rows.end - 1) - rows.start) as usize];
-            child.as_chunks::<SIDE>().0[stencil_row]
-        });
-        damped(product, ALL)
-    };
-    coarse.unknown.rows().map(coarse_row).collect()
+vectorized! {
+    /// The stencils that a coarse level's rows share, from those of the fine level.
+    fn coarse_rows(fine: &Layout, shared: &[Stencil], coarse: &Layout) -> Vec<Stencil> {
+        let (rows, mut stencils) = (fine.unknown.rows(), Vec::new());
+        for row in coarse.unknown.rows() {
+            let product = galerkin(fine.halving, |child_row, _, stencil_row| {
+                // No cell shares the stencil of a row whose children are beyond the fine level's.
+                let child = fine.halving.y.first_child(row) + child_row as i32;
+                let child = &shared[(child.clamp(rows.start, rows.end - 1) - rows.start) as usize];
+                child.as_chunks::<SIDE>().0[stencil_row]
+            });
+            stencils.push(damped(product, ALL));
+        }
+        stencils
+    }
 }

@@ -12,6 +12,7 @@ mod multigrid;
 mod passes;
 mod problem;
 mod raster;
+mod reach;
 mod runs;
 mod solver;
 mod tuning;
@@ -22,6 +23,7 @@ pub(crate) use self::mosaic::Mosaic;
 use self::problem::Filled;
 pub(crate) use self::problem::Problem;
 pub(crate) use self::runs::{Run, Runs};
+use super::proximity::Shape;
 use crate::{Error, Geometry, Grid, Result, Size};
 
 /// The most columns or rows: positions are `i32`, and coarse levels reach a little beyond the raster.
@@ -48,8 +50,13 @@ pub struct FillOptions {
     pub tolerance: f64,
     /// Leave the voids that touch the border.
     pub enclosed_only: bool,
+    /// Leave the cells that are farther than this many metres from a valid one, as
+    /// [`proximity`](crate::proximity) measures. The others get the values that they would without it.
+    pub max_distance: Option<f64>,
     /// Where the cells are, which gives their proportions. By default, squares of one metre.
     pub geometry: Geometry,
+    /// Another geometry to measure the greatest distance by.
+    pub(crate) ruler: Option<Geometry>,
 }
 
 impl Default for FillOptions {
@@ -58,7 +65,9 @@ impl Default for FillOptions {
             method: FillMethod::default(),
             tolerance: 0.01,
             enclosed_only: false,
+            max_distance: None,
             geometry: Geometry::planar(1.0, 1.0),
+            ruler: None,
         }
     }
 }
@@ -66,7 +75,11 @@ impl Default for FillOptions {
 impl FillOptions {
     /// Whether a missing cell can stay so.
     pub(crate) fn leaves_cells(&self) -> bool {
-        self.enclosed_only
+        self.enclosed_only || self.max_distance.is_some()
+    }
+
+    fn ruler(&self) -> Geometry {
+        self.ruler.unwrap_or(self.geometry)
     }
 
     fn check(&self, size: Size) -> Result<()> {
@@ -76,6 +89,9 @@ impl FillOptions {
         if size.width.max(size.height) > LONGEST_SIDE {
             let remedy = format!("a fill takes at most {LONGEST_SIDE} cells a side");
             return Err(Error::argument("size", size, remedy));
+        }
+        if self.max_distance.is_some() {
+            Shape::new(self.ruler(), size, self.max_distance)?;
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use super::energy::Energy;
 use super::layout::Layout;
 use super::level::Level;
 use super::multigrid::Work;
+use super::reach::Reach;
 use super::runs::{Run, Runs};
 use super::solver::{Convergence, Solver};
 use super::voids::Parts;
@@ -81,7 +82,11 @@ impl Problem {
         progress: &dyn Fn(f64),
     ) -> Result<(Buffer<f64>, Filled)> {
         self.check_finite(&rim_values)?;
-        let wanted = self.unknown().clone();
+        let wanted = match options.max_distance {
+            Some(distance) => Reach { rim: &self.rim, geometry: options.ruler(), distance }
+                .within(device, self.unknown())?,
+            None => self.unknown().clone(),
+        };
         let voids = Parts::voids(self.unknown());
         let bounds = self.bounds(&voids, &rim_values);
         // A membrane never leaves its rim's range, so clamping to it only takes error away.

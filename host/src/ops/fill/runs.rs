@@ -34,7 +34,9 @@ pub(crate) struct Runs(Vec<Run>);
 /// Adds runs that come in reading order, after those that are there. They may overlap or be empty.
 impl Extend<Run> for Runs {
     fn extend<I: IntoIterator<Item = Run>>(&mut self, runs: I) {
-        runs.into_iter().for_each(|run| self.push(run));
+        let runs = runs.into_iter();
+        self.0.reserve(runs.size_hint().0);
+        runs.for_each(|run| self.push(run));
     }
 }
 
@@ -56,6 +58,7 @@ impl std::ops::Deref for Runs {
 
 impl Runs {
     /// Adds a run that starts no earlier than the last.
+    #[inline]
     pub fn push(&mut self, run: Run) {
         match self.0.last_mut() {
             _ if run.start >= run.end => {}
@@ -101,7 +104,7 @@ impl Runs {
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        let mut union = Self(Vec::with_capacity(self.len().max(other.len())));
+        let mut union = Self(Vec::with_capacity(self.len() + other.len()));
         let mut others = other.iter().copied().peekable();
         for &run in self.iter() {
             union.extend(std::iter::from_fn(|| others.next_if(|other| *other < run)));

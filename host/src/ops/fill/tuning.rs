@@ -40,3 +40,8 @@ pub(super) const HOST_TALLIES: usize = 1024;
 
 /// The items of a pass that one CPU task takes.
 pub(super) const TASK_ITEMS: usize = 2048;
+
+/// The cells around a tile in which data is first sought, for a greatest distance.
+pub(super) const FIRST_MARGIN: i32 = 16;
+/// The least side of such a tile.
+pub(super) const LEAST_TILE: i32 = 256;
