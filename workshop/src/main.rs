@@ -62,8 +62,8 @@ fn run(Arguments { kernel, raster: path, output, repeat_to }: &Arguments) -> Res
             Ok(result)
         },
     )?;
-    if gpu.is_some() {
-        println!("The GPU equals the CPU bit for bit, in all {} cells.", raster.size());
+    if let Some(gpu) = &gpu {
+        println!("{gpu} equals the CPU bit for bit, in all {} cells.", raster.size());
     }
     rasterkern::cli::draw_preview(output, &preview)?;
     println!("Wrote {} and {}", output.display(), preview.display());
@@ -74,6 +74,8 @@ fn run(Arguments { kernel, raster: path, output, repeat_to }: &Arguments) -> Res
         (sample, geometry) = (repeated(&sample, usize::from(*side))?, Geometry::planar(30.0, 30.0));
         checked(kernel, gpu.as_ref(), &sample, geometry)?;
     }
+    // The emulated driver's speed means nothing.
+    let gpu = gpu.filter(|gpu| !gpu.to_string().contains("Emulator"));
     for device in gpu.into_iter().chain([Device::cpu()]) {
         report_speed(kernel, &copied(&sample, &device)?, geometry)?;
     }

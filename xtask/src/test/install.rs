@@ -99,11 +99,13 @@ fn adds(scratch: &Scratch, rasterkern: Cmd) -> Result<()> {
     check_sum(scratch, |bytes| i32::from_le_bytes(bytes).into())
 }
 
-/// Checks and removes `sum.bil`, which is nothing but cells.
+/// Checks `sum.bil`, which is nothing but cells, and removes it with its sidecars.
 fn check_sum(scratch: &Scratch, decode: fn([u8; 4]) -> f64) -> Result<()> {
     let sh = &scratch.project.sh;
     let bytes = sh.read_binary_file("sum.bil")?;
-    sh.remove_path("sum.bil")?;
+    for file in sh.read_dir(".")?.iter().filter(|file| file.file_prefix() == Some("sum".as_ref())) {
+        sh.remove_path(file)?;
+    }
     let sums = bytes.as_chunks().0.iter().copied().map(decode);
     ensure!(sums.eq(heights().map(|height| f64::from(height) + 1000.0)), "the sum is wrong");
     Ok(())
