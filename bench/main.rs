@@ -1,10 +1,15 @@
 //! Benchmarks: rasterkern, its peers and the hardware's ceilings, measured in one run.
 
 mod add;
+mod distance;
 mod fill;
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../tests/support/ground.rs"]
+mod ground;
 mod harness;
 mod heat;
 mod pipeline;
+mod proximity;
 mod report;
 
 use std::path::PathBuf;
@@ -17,6 +22,11 @@ type Group = (&'static str, fn(&mut Bench) -> Outcome);
 
 const GROUPS: &[Group] = &[
     ("add-gpu", add::gpu),
+    ("distance-gpu", distance::gpu),
+    ("distance-cpu", distance::cpu),
+    ("proximity-gpu", proximity::gpu),
+    ("proximity-cpu", proximity::cpu),
+    ("proximity-files", proximity::files),
     ("heat-gpu", heat::gpu),
     ("heat-cpu", heat::cpu),
     ("transfer-gpu", pipeline::fixed_costs),

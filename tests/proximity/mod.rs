@@ -1,5 +1,6 @@
 //! `proximity`: the library against brute force, and then the command.
 
+mod command;
 mod geographic;
 mod planar;
 
@@ -11,6 +12,7 @@ use crate::support::{Suite, assert_identical};
 pub fn register(suite: &mut Suite) {
     planar::register(suite);
     geographic::register(suite);
+    command::register(suite);
 }
 
 /// Every result of one run.

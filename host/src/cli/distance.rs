@@ -8,7 +8,7 @@ use serde_json::json;
 use super::choice::Cost;
 use super::common::{Common, Output};
 use super::job::{Job, Outcome};
-use super::units::{Units, finite, positive};
+use super::units::{Units, about, finite, positive};
 use crate::files::{Sink, Source, warn};
 use crate::ops::distance::Ruler;
 use crate::stream::{Lane, Plan, Transfer};
@@ -98,7 +98,8 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let origin = Origin::Cell { column: cell.x, row: cell.y };
     let elevation =
         arguments.slant.then(|| arguments.elevation(&source, band, cell)).transpose()?;
-    let ruler = Ruler::new(size, &DistanceOptions { geometry, origin }, elevation)?;
+    let ruler = Ruler::new(size, &DistanceOptions { geometry, origin }, elevation)
+        .map_err(about(&source))?;
     let input = match (arguments.slant, arguments.keep_nodata) {
         (true, _) => Use::Elevations(arguments.z_scale.unwrap_or(1.0)),
         (false, true) => Use::Missing,
@@ -147,9 +148,9 @@ impl Arguments {
             (point, None) => point,
         };
         match (point, self.from_cell) {
-            (Some(point), _) => {
-                Origin::Point(point).cell(source.size(), source.georeference().geometry())
-            }
+            (Some(point), _) => Origin::Point(point)
+                .cell(source.size(), source.georeference().geometry())
+                .map_err(about(source)),
             (None, Some(cell)) => Ok(cell.vector()),
             (None, None) => Origin::Centre.cell(source.size(), crate::Geometry::planar(1.0, 1.0)),
         }

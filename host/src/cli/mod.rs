@@ -10,6 +10,7 @@ mod heat;
 mod job;
 mod negative;
 mod preview;
+mod proximity;
 mod signals;
 mod terminal;
 mod units;
@@ -37,6 +38,7 @@ const EXAMPLES: &str = "Examples:
 enum Command {
     Add(add::Arguments),
     Distance(distance::Arguments),
+    Proximity(proximity::Arguments),
     Fill(fill::Arguments),
     Heat(heat::Arguments),
     Devices(devices::Arguments),
@@ -63,6 +65,7 @@ impl Command {
         match self {
             Self::Add(arguments) => add::run(arguments),
             Self::Distance(arguments) => distance::run(arguments),
+            Self::Proximity(arguments) => proximity::run(arguments),
             Self::Fill(arguments) => fill::run(arguments),
             Self::Heat(arguments) => heat::run(arguments),
             Self::Devices(arguments) => devices::run(arguments),

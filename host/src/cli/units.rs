@@ -4,7 +4,7 @@ use glam::DVec2;
 
 use crate::files::{Georeference, Source, warn};
 use crate::{
-    Device, DistanceOptions, GeoTransform, Geometry, Origin, Point, Size, Surface, distance,
+    Device, DistanceOptions, Error, GeoTransform, Geometry, Origin, Point, Size, Surface, distance,
 };
 
 /// A projection that changes lengths by more than this share gets a warning.
@@ -67,6 +67,16 @@ impl Units {
             ));
         }
         georeference.geometry()
+    }
+}
+
+/// Names the file in an error about its geometry.
+pub(super) fn about(source: &Source) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::InvalidData { action, cause } => {
+            Error::data(format!("{action} in {}", source.path().display()), cause)
+        }
+        other => other,
     }
 }
 

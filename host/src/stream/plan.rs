@@ -18,6 +18,11 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
+    /// For a command that sizes its windows and workers itself.
+    pub fn custom(window: Size, workers: usize, bytes: u64) -> Self {
+        Self { window, workers, bytes, read_in_order: false }
+    }
+
     /// For lanes that hold `bytes_per_cell` for each cell of a window, in `memory` bytes altogether.
     pub fn new(
         sources: &[&Source],

@@ -1,5 +1,7 @@
 //! `distance` and `slant_distance`, against plain f64 arithmetic and GeographicLib.
 
+mod command;
+
 use rasterkern::{
     Device, DistanceOptions, Error, GeoTransform, Geometry, Grid, Origin, Point, Size, Surface,
     distance, slant_distance,
@@ -17,6 +19,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(the_origins_cell_is_exactly_zero);
     suite.on_each_device(slant_is_the_straight_line_in_space);
     suite.once(impossible_geometry_and_origins_are_errors);
+    command::register(suite);
 }
 
 /// A tenth of the promised 1e-6, and f32's own rounding.

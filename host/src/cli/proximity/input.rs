@@ -1,0 +1,167 @@
+//! The band that holds the targets: finding them, and looking up their values.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use kernels_gpu::with_cell_type;
+use rayon::prelude::*;
+
+use crate::cli::job::Job;
+use crate::encoding::{Encoding, Overflow, default_nodata};
+use crate::files::Source;
+use crate::number::Number;
+use crate::ops::proximity::{NO_CELL, STRIP, TargetMask, Targets};
+use crate::window::Window;
+use crate::{Error, Result, Size, cpu};
+
+/// Cells that are decoded in one go, where the file's blocks and the memory allow.
+const PIECE_CELLS: usize = 1 << 19;
+
+pub(super) struct Input<'a> {
+    source: &'a Source,
+    band: usize,
+    pub encoding: Encoding,
+    listed: &'a [Number],
+    targets: Targets,
+}
+
+/// A window's cells as they are stored, and its mask if the band has one.
+#[derive(Default)]
+pub(super) struct Stored {
+    pub cells: Vec<u8>,
+    pub mask: Vec<u8>,
+}
+
+impl<'a> Input<'a> {
+    pub fn new(source: &'a Source, band: usize, listed: &'a [Number]) -> Result<Self> {
+        let encoding = source.encoding(band)?;
+        Ok(Self { source, band, encoding, listed, targets: Targets::new(encoding, listed) })
+    }
+
+    pub fn block_width(&self) -> usize {
+        self.source.block_size().width
+    }
+
+    pub fn bytes_per_cell(&self) -> usize {
+        self.encoding.cell_type.bytes() + usize::from(self.encoding.masked)
+    }
+
+    /// Room for this many cells.
+    pub fn buffer(&self, cells: usize) -> Result<Stored> {
+        let mask = cpu::zeroed(if self.encoding.masked { cells } else { 0 })?;
+        Ok(Stored { cells: cpu::zeroed(cells * self.encoding.cell_type.bytes())?, mask })
+    }
+
+    pub fn read(&self, window: Window, stored: &mut Stored) -> Result<()> {
+        self.source.read_stored(self.band, window, &mut stored.cells, &mut stored.mask)
+    }
+
+    /// Reads the whole band into a mask, on all cores where the format allows.
+    pub fn scan(&self, job: &Job) -> Result<TargetMask> {
+        let (size, block) = (self.source.size(), self.source.block_size());
+        let readers =
+            if self.source.has_random_access() { rayon::current_num_threads() } else { 1 };
+        let most = job.memory() as usize / readers / (self.bytes_per_cell() + 1);
+        let width = match block.width.is_multiple_of(STRIP) {
+            true => (PIECE_CELLS / block.height).max(1).next_multiple_of(block.width),
+            false => size.width,
+        };
+        let width = width.min(most.max(1).next_multiple_of(STRIP)).min(size.width);
+        let height = (PIECE_CELLS / width).max(1).next_multiple_of(block.height);
+        let piece = Size::new(width, height.min(most / width).clamp(1, size.height));
+
+        let (mask, progress) = (TargetMask::new(size)?, job.progress(size.cells()));
+        let mark = |stored: &mut Result<Stored>, window: Window| {
+            let stored = stored.as_mut().map_err(|error| error.clone())?;
+            self.read(window, stored)?;
+            mask.mark(&self.targets, window, &stored.cells, &stored.mask);
+            progress.advance(window.size.cells());
+            Ok(())
+        };
+        let (mut windows, buffer) =
+            (Window::whole(size).split(piece), || self.buffer(piece.cells()));
+        if readers > 1 {
+            windows.par_bridge().try_for_each_init(buffer, mark)?;
+        } else {
+            let mut stored = buffer();
+            windows.try_for_each(|window| mark(&mut stored, window))?;
+        }
+        Ok(mask)
+    }
+
+    pub fn without_targets(&self) -> Error {
+        let values: Vec<_> = self.listed.iter().map(Number::to_string).collect();
+        let cause = match values.is_empty() {
+            true => "every cell is 0 or missing; name the targets with --target-values".into(),
+            false => {
+                format!("no cell is {}; check --target-values and --band", values.join(" or "))
+            }
+        };
+        Error::data(format!("find a target in {}", self.source.path().display()), cause)
+    }
+
+    /// How targets' values are written: as they are stored, with a nodata that no target has.
+    pub fn value_encoding(&self, can_be_missing: bool) -> Encoding {
+        let Encoding { cell_type, nodata, .. } = self.encoding;
+        let fallback = default_nodata(cell_type);
+        let spare = (0..=self.listed.len() as i128).map(Number::Integer);
+        let mut candidates = nodata.into_iter().chain([fallback]).chain(spare);
+        let is_free = |&value: &Number| {
+            value.as_stored_in(cell_type).is_some() && !self.targets.include(value)
+        };
+        let nodata = can_be_missing.then(|| candidates.find(is_free).unwrap_or(fallback));
+        Encoding { nodata, masked: false, ..self.encoding }
+    }
+
+    /// Fills `values` with the cells that `nearest` names, for a window whose own cells are `stored`.
+    ///
+    /// The others are read one by one. They are few: each is the nearest to the window in its row.
+    pub fn look_up(
+        &self,
+        window: Window,
+        stored: &Stored,
+        nearest: &[u64],
+        values: &mut [u8],
+    ) -> Result<()> {
+        let missing = self.value_encoding(true).storage(Overflow::Error).missing;
+        with_cell_type!(self.encoding.cell_type, T => {
+            let (own, values) = (stored.cells.as_chunks().0, values.as_chunks_mut().0);
+            self.gather(window, own, missing.get::<T>().to_ne_bytes(), nearest, values)
+        })
+    }
+
+    /// [`Self::look_up`] for cells of `N` bytes.
+    fn gather<const N: usize>(
+        &self,
+        window: Window,
+        own: &[[u8; N]],
+        missing: [u8; N],
+        nearest: &[u64],
+        values: &mut [[u8; N]],
+    ) -> Result<()> {
+        let width = self.source.size().width as u64;
+        let mut outside = HashMap::from([(NO_CELL, missing)]);
+        let mut value_of = |target: u64| {
+            let (column, row) = ((target % width) as usize, (target / width) as usize);
+            let across = column.wrapping_sub(window.column);
+            if target != NO_CELL && across < window.size.width {
+                return Ok(own[row * window.size.width + across]);
+            }
+            match outside.entry(target) {
+                Entry::Occupied(known) => Ok(*known.get()),
+                Entry::Vacant(unknown) => {
+                    let cell = Window { column, row, size: Size::new(1, 1) };
+                    let bytes = unknown.insert(missing);
+                    self.source.read_stored(self.band, cell, bytes, &mut []).map(|()| *bytes)
+                }
+            }
+        };
+        let mut rest = values;
+        for run in nearest.chunk_by(|a, b| a == b) {
+            let values;
+            (values, rest) = rest.split_at_mut(run.len());
+            values.fill(value_of(run[0])?);
+        }
+        Ok(())
+    }
+}
