@@ -94,7 +94,7 @@ fn a_truncated_file_stops_the_job() -> Outcome {
     ] {
         folder.run(&format!("add in.tif 0 -o {name} --format {format} --overwrite")).succeeds();
         let file = fs::File::options().write(true).open(folder.path(name))?;
-        file.set_len(file.metadata()?.len() * 3 / 4)?;
+        file.set_len(file.metadata()?.len() - 200)?;
         folder.refuses(&format!("add {name} 1 -o new.tif"), 1, &[name]);
     }
     Ok(())
@@ -203,6 +203,7 @@ fn an_output_may_replace_its_input() -> Outcome {
     let folder = scene()?;
     let before = read_band(folder.path("in.tif"), 1)?.values;
     std::os::unix::fs::symlink("in.tif", folder.path("link.tif"))?;
+    fs::write(folder.path("link.tif.aux.xml"), "<PAMDataset/>")?;
     folder.run("add in.tif in.tif -o in.tif --overwrite --memory 2M").succeeds();
     folder.run("add in.tif 1 -o link.tif --overwrite").succeeds();
     assert!(
@@ -211,7 +212,7 @@ fn an_output_may_replace_its_input() -> Outcome {
             .into_iter()
             .eq(before.iter().map(|cell| 2.0 * cell + 1.0))
     );
-    assert!(folder.path("link.tif").is_symlink());
+    assert!(folder.path("link.tif").is_symlink() && !folder.path("link.tif.aux.xml").exists());
     Ok(())
 }
 
@@ -230,6 +231,17 @@ fn only_an_outputs_own_sidecars_are_replaced() -> Outcome {
         folder.run("add utm.tif 1 -o roads.tif --overwrite").succeeds();
     }
     assert_eq!(fs::read_to_string(folder.path("roads.prj"))?, "a shapefile's");
+    folder.refuses("add bare.tif 1 -o roads.asc", 1, &["roads.prj"]);
+
+    folder.run("add utm.tif 1 -o dem.bil").succeeds();
+    folder.refuses(
+        "add dem.bil 0.5 -o dem.flt --format EHdr --overwrite",
+        1,
+        &["dem.hdr", "dem.bil"],
+    );
+    folder.refuses("add bare.tif 1 -o dem.asc --overwrite", 1, &["dem.prj", "dem.bil"]);
+    folder.run("add dem.bil 0.5 -o dem.bil --overwrite").succeeds();
+    assert_eq!(read_band(folder.path("dem.bil"), 1)?.values, [2.5; 4]);
     Ok(())
 }
 

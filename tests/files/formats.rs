@@ -51,6 +51,7 @@ fn every_format_reads_back_the_same() -> Outcome {
         ("out.asc", "", "AAIGrid"),
         ("out.nc", "", "netCDF"),
         ("out.img", "", "HFA"),
+        ("out.jp2", "", "JP2OpenJPEG"),
         ("envi.dat", "--format envi", "ENVI"),
     ] {
         folder.run(&format!("add in.tif 1 -o {name} {options}")).succeeds();
@@ -70,6 +71,10 @@ fn every_format_reads_back_the_same() -> Outcome {
     folder
         .run("add in.tif 1 -o out.xyz")
         .fails(0, &["warning", "XYZ does not keep the raster's CRS"]);
+
+    Fixture::new(Size::new(3, 1)).write(folder.path("two.tif"), &[0_u8, 255, 9, 200, 3, 100])?;
+    folder.refuses("add two.tif 0 -o two.png", 1, &["1 of 2 bands"]);
+    folder.run("add two.tif 0 --band 1 -o lossy.jpg").fails(0, &["warning", "exact values"]);
     Ok(())
 }
 
@@ -84,7 +89,11 @@ fn formats_that_cannot_work_are_refused() -> Outcome {
         ("1 -o out.tif --co COMPRES=LZW", &["COMPRES"]),
         ("0.5 -o out.png", &["PNG cannot store Float32", "--ot"]),
         ("-15 -o out.png", &["UInt16", "1 cell"]),
-        ("1 -o out.hgt", &["out.hgt", "1201"]),
+        ("1 -o out.hgt", &["out.hgt", "N44W072.hgt"]),
+        ("1 -o N44W072.hgt", &["1201"]),
+        ("1 -o N44W072.hgt --nodata 0", &["always -32768"]),
+        ("-1 -o out.bil", &["nodata -2147483648", "--nodata"]),
+        ("1 -o out.gpkg --co APPEND_SUBDATASET=YES", &["new file"]),
         ("1 -o nowhere/out.tif", &["folder does not exist"]),
         ("1 -o . --overwrite", &["folder"]),
         ("1 -o /vsimem/out.tif", &["ordinary file"]),

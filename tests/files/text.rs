@@ -60,6 +60,12 @@ fn what_gdal_would_misread_is_refused() -> Outcome {
         ("in.asc", ESRI.replace("-9999", "NA"), &["line 6", "\"NA\""]),
         ("in.xyz", XYZ.replace("-5.25", "NA"), &["line 6", "\"NA\""]),
         ("in.xyz", XYZ.replace("1234.5", "1,234.5"), &["line 4", "4 columns"]),
+        ("in.xyz", "0 1 0\n1 1 2\n2 1 5\n0 0 3\n2 0 4\n".into(), &["5 points", "gaps"]),
+        (
+            "in.asc",
+            "north: 1\nsouth: 0\neast: 2\nwest: 0\nrows: 1\ncols: 2\n7 *\n".into(),
+            &["line 7", "\"*\""],
+        ),
         ("in.xyz", format!("My survey\n{XYZ}"), &["title"]),
         ("in.asc", format!("\u{feff}{ESRI}"), &["byte-order mark"]),
     ] {
@@ -74,5 +80,8 @@ fn values_beyond_gdals_guess_of_type_are_kept() -> Outcome {
         |values| format!("ncols 2\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n{values}\n");
     check("in.asc", &grid("1 5000000000"), &[2.0, 5_000_000_001.0])?;
     check("in.asc", &grid("1 nan"), &[2.0, f64::NAN])?;
+    check("in.asc", &grid("0.5 1234567.891"), &[1.5, 1_234_568.891])?;
+    check("in.asc", &grid("0.5 1e40"), &[1.5, 1e40])?;
+    check("in.asc", &grid("0.5 inf"), &[1.5, f64::INFINITY])?;
     check("in.asc", &grid("0.5 16777217"), &[1.5, 16_777_218.0])
 }

@@ -1,13 +1,12 @@
 //! Where a raster will be written, checked before any work is done.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::Staged;
 use super::band::type_code;
 use super::format::Format;
-use super::messages::strictly;
 use super::open::check_name;
-use super::vsi::file_list;
+use crate::encoding::Encoding;
 use crate::number::Number;
 use crate::{CellType, Error, Result};
 
@@ -46,7 +45,18 @@ impl Destination {
         self.format.fixed_nodata()
     }
 
-    pub(super) fn check_cell_type(&self, cell_type: CellType) -> Result<()> {
+    pub(super) fn check_encoding(
+        &self,
+        Encoding { cell_type, nodata, .. }: Encoding,
+    ) -> Result<()> {
+        if let (Some(nodata), Some(fixed)) = (nodata, self.fixed_nodata())
+            && nodata != fixed
+        {
+            return Err(self.staged.error(format!(
+                "the nodata of {} is always {fixed}, not {nodata}",
+                self.format.name
+            )));
+        }
         let types = self.cell_types();
         let is_signed_byte = cell_type == CellType::Int8
             && type_code(cell_type).is_none()
@@ -61,21 +71,4 @@ impl Destination {
             names.join(", ")
         )))
     }
-}
-
-/// The files that describe the raster now at `path`, and would misdescribe one that replaced it.
-pub(super) fn sidecars(path: &Path) -> Vec<PathBuf> {
-    // These are named after the whole file, so they can belong to nothing else.
-    let own = ["aux.xml", "ovr", "ovr.aux.xml", "msk", "msk.ovr"]
-        .map(|suffix| path.with_added_extension(suffix));
-    // These are named after its stem, so they count only if GDAL says that they are its.
-    let shared = ["prj", "wld", "tfw", "pgw", "jgw", "clr", "stx", "aux", "rrd"]
-        .map(|extension| path.with_extension(extension));
-    let mut shared: Vec<_> =
-        shared.into_iter().filter(|file| file != path && path.exists() && file.exists()).collect();
-    if !shared.is_empty() {
-        let listed = strictly(|| Ok(file_list(&gdal::Dataset::open(path)?))).unwrap_or_default();
-        shared.retain(|file| listed.contains(file));
-    }
-    own.into_iter().chain(shared).collect()
 }

@@ -44,6 +44,14 @@ impl Format {
         let options =
             options.iter().map(|(key, value)| (key.to_uppercase(), value.clone())).collect();
         let format = Self { name, options };
+        if format.option("APPEND_SUBDATASET").is_some() {
+            return Err(
+                "an output is always a new file, so APPEND_SUBDATASET cannot be used".into()
+            );
+        }
+        if format.name == "SRTMHGT" && !is_tile_name(path) {
+            return Err("an SRTM tile is placed by its name, so name it like N44W072.hgt".into());
+        }
         format.check_options(&driver)?;
         Ok(format)
     }
@@ -99,6 +107,7 @@ impl Format {
         let stores = |cell_type: CellType| match (&*self.name, &listed) {
             // What these drivers list is not what they keep.
             ("GTiff" | "COG", _) => true,
+            ("JP2OpenJPEG", _) => cell_type.bytes() <= 2 && cell_type != CellType::Int8,
             ("SRTMHGT", _) => cell_type == CellType::Int16,
             ("AAIGrid", _) if cell_type == CellType::Float64 => true,
             (_, Some(listed)) => listed.split(' ').any(|name| name == cell_type.to_string()),
@@ -114,4 +123,9 @@ impl Format {
     pub fn fixed_nodata(&self) -> Option<Number> {
         (self.name == "SRTMHGT").then_some(Number::Integer(-32768))
     }
+}
+
+fn is_tile_name(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().as_encoded_bytes().to_ascii_uppercase();
+    matches!(name[..], [b'N' | b'S', _, _, b'E' | b'W', _, _, _, ..])
 }

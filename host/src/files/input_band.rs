@@ -6,7 +6,7 @@ use gdal_sys::GDALDataType::GDT_Byte;
 use kernels_gpu::with_cell_type;
 
 use super::band::{self, Layout};
-use super::messages::leniently;
+use super::messages::{leniently, warn};
 use crate::encoding::Encoding;
 use crate::number::Number;
 use crate::window::Window;
@@ -39,6 +39,13 @@ impl InputBand {
         let (is_alpha, alpha) = (alpha == Some(number), alpha.filter(|&alpha| alpha != number));
 
         let declared = band::nodata(band, cell_type);
+        if let Some(value) =
+            undeclared.filter(|value| number == 1 && value.as_stored_in(cell_type).is_none())
+        {
+            warn(format!(
+                "No cell of a {cell_type} raster can be {value}, so that nodata marks none."
+            ));
+        }
         let undeclared = undeclared.and_then(|value| value.as_stored_in(cell_type));
         let encoding = Encoding {
             cell_type,

@@ -7,12 +7,15 @@ use std::sync::{Mutex, PoisonError};
 
 use gdal_sys::CPLErr;
 
-/// Prints a warning, once: each thread's handle on a file would repeat it.
-pub(crate) fn warn(message: impl ToString) {
+pub(crate) fn warn(message: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stderr(), "warning: {message}");
+}
+
+/// Passes on a message of GDAL's, once: each thread's handle on a file would repeat it.
+fn pass_on(message: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let message = message.to_string();
-    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.clone()) {
-        let _ = writeln!(std::io::stderr(), "warning: {message}");
+    if SAID.lock().unwrap_or_else(PoisonError::into_inner).insert(message.into()) {
+        warn(format_args!("GDAL: {message}"));
     }
 }
 
@@ -29,7 +32,7 @@ pub(super) fn strictly<T>(calls: impl FnOnce() -> gdal::errors::Result<T>) -> Re
 pub(super) fn leniently<T>(calls: impl FnOnce() -> gdal::errors::Result<T>) -> Result<T, String> {
     let (outcome, errors) = listen(calls);
     match outcome {
-        Ok(_) => errors.iter().for_each(|error| warn(format!("GDAL: {error}"))),
+        Ok(_) => errors.iter().for_each(|error| pass_on(error)),
         Err(_) if !errors.is_empty() => return Err(errors.join("; ")),
         Err(_) => {}
     }
@@ -75,7 +78,7 @@ unsafe extern "C" fn hear(class: CPLErr::Type, number: c_int, message: *const c_
         let text = CStr::from_ptr(message).to_string_lossy();
         let errors = &mut *gdal_sys::CPLGetErrorHandlerUserData().cast::<Vec<String>>();
         match class {
-            CPLErr::CE_Warning => warn(format!("GDAL: {text}")),
+            CPLErr::CE_Warning => pass_on(&text),
             CPLErr::CE_Failure => {
                 let text = text.trim_end_matches(['.', ' ', '\n']).to_owned();
                 if errors.last() != Some(&text) {

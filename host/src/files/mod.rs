@@ -12,11 +12,13 @@ mod input_band;
 mod messages;
 mod open;
 mod raster;
+mod sidecars;
 mod sink;
 mod source;
 mod staging;
 mod strips;
 mod text;
+mod truncation;
 mod vsi;
 
 pub(crate) use self::alignment::{Extent, Offset, align};

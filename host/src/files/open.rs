@@ -1,7 +1,7 @@
 //! Opening a file for reading, and saying why when it is no raster.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::BufReader;
 use std::path::Path;
 use std::sync::Once;
 
@@ -9,8 +9,8 @@ use gdal::config::set_config_option;
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 
 use super::messages::leniently;
-use super::vsi::{self, VirtualFile};
-use super::{band, text};
+use super::vsi::VirtualFile;
+use super::{band, text, truncation};
 use crate::{CellType, Error, Result, Size};
 
 /// Opens `path`, which may be any name that GDAL understands.
@@ -38,14 +38,18 @@ pub(super) fn open(path: &Path) -> Result<Dataset> {
             }
         }
         "XYZ" if path.extension().is_none_or(|extension| extension != "gz") => {
-            text::check_xyz(text()?).map_err(failed)?
+            let points = text::check_xyz(text()?).map_err(failed)?;
+            // GDAL finds a nodata for the gaps only when the values leave an obvious one free.
+            if points < width * height
+                && dataset.rasterband(1).is_ok_and(|band| band.no_data_value().is_none())
+            {
+                return Err(failed(format!(
+                    "it has {points} points for {width} × {height} cells, and GDAL would read the gaps as 0; fill them with a value, and pass that as --input-nodata"
+                )));
+            }
         }
-        driver @ ("ENVI" | "netCDF") => {
-            let bytes = (width * height)
-                .saturating_mul(dataset.raster_count() * cell_type.map_or(0, CellType::bytes));
-            check_length(&dataset, driver, bytes as u64).map_err(failed)?;
-        }
-        _ => {}
+        "GRASSASCIIGrid" => text::check_grass(text()?).map_err(failed)?,
+        _ => truncation::check(&dataset).map_err(failed)?,
     }
     Ok(dataset)
 }
@@ -55,22 +59,6 @@ fn open_with(path: &Path, options: &[&str]) -> Result<Dataset> {
     let options = DatasetOptions { open_flags, open_options: Some(options), ..Default::default() };
     leniently(|| Dataset::open_ex(path, options))
         .map_err(|cause| Error::read(path, explain(path, cause)))
-}
-
-/// Uncompressed ENVI and classic netCDF files read as zeros beyond their end.
-fn check_length(dataset: &Dataset, driver: &str, cell_bytes: u64) -> Result<(), String> {
-    let Some(Ok(mut file)) = vsi::file_list(dataset).first().map(File::open) else { return Ok(()) };
-    let mut magic = [0; 3];
-    let is_uncompressed = match (driver, file.read_exact(&mut magic)) {
-        ("netCDF", Ok(())) => magic == *b"CDF",
-        _ => magic[..2] != [0x1F, 0x8B],
-    };
-    match file.metadata().map(|file| file.len()) {
-        Ok(len) if is_uncompressed && len < cell_bytes => {
-            Err(format!("it is truncated: its cells take {cell_bytes} bytes, and it has {len}"))
-        }
-        _ => Ok(()),
-    }
 }
 
 /// The gdal crate would quietly change a name that is not UTF-8.
@@ -103,6 +91,7 @@ fn explain(path: &Path, cause: String) -> String {
         Ok(_) if cause.contains("not recognized as") => {
             "it is not a raster in any format that GDAL knows".into()
         }
+        _ if cause.contains("NULL pointer") => "GDAL cannot open it, and gives no reason".into(),
         _ => cause,
     }
 }

@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use gdal::{Dataset, Metadata};
 use kernels_gpu::stored::Tally;
 
-use super::convert::{check_copy, convert};
-use super::destination::sidecars;
+use super::convert::convert;
 use super::format::Format;
 use super::messages::{strictly, warn};
-use super::{Destination, Georeference, band, geotiff};
+use super::{Destination, Georeference, band, geotiff, sidecars};
 use crate::encoding::{Encoding, Overflow, check_tally};
 use crate::window::Window;
 use crate::{Cell, Error, Result, Size, cpu};
@@ -53,7 +52,7 @@ impl Sink {
         encoding: Encoding,
         bands: usize,
     ) -> Result<Self> {
-        destination.check_cell_type(encoding.cell_type)?;
+        destination.check_encoding(encoding)?;
         let staged = &destination.staged;
         let (format, geotiff) = match destination.format.is_geotiff() {
             true => (destination.format.clone(), staged.path()),
@@ -187,9 +186,9 @@ impl Sink {
         strictly(|| dataset.map_or(Ok(()), Dataset::close)).map_err(|cause| staged.error(cause))?;
         if !format.is_geotiff() {
             convert(&self.geotiff, &self.destination)?;
-            check_copy(&self.destination, &self.georeference, self.encoding)?;
         }
-        Ok(Finished { destination: self.destination, geotiff: self.geotiff })
+        let stale = sidecars::stale(&self.destination)?;
+        Ok(Finished { destination: self.destination, geotiff: self.geotiff, stale })
     }
 }
 
@@ -217,6 +216,8 @@ pub(crate) fn warn_of_nudges(Tally { nudged, .. }: Tally) {
 pub(crate) struct Finished {
     destination: Destination,
     geotiff: PathBuf,
+    /// The sidecars of the raster that it replaces.
+    stale: Vec<PathBuf>,
 }
 
 impl Finished {
@@ -232,7 +233,6 @@ impl Finished {
 
     /// Gives it its name, replacing any earlier raster together with that one's sidecars.
     pub fn commit(self) -> Result<()> {
-        let stale = sidecars(self.destination.staged.destination());
-        self.destination.staged.commit(&stale)
+        self.destination.staged.commit(&self.stale)
     }
 }

@@ -85,6 +85,23 @@ impl Staged {
         self.folder.path().join(self.destination.file_name().unwrap_or_default())
     }
 
+    /// The staged file that will take the place of `file`, if one will.
+    pub(super) fn replacement_of(&self, file: &Path) -> Option<PathBuf> {
+        let name = file.file_name()?;
+        let is_neighbour =
+            file.canonicalize().is_ok_and(|file| file == self.destination.with_file_name(name));
+        Some(self.folder.path().join(name)).filter(|staged| is_neighbour && staged.exists())
+    }
+
+    /// Fails unless existing files, such as `file`, may be replaced.
+    pub(super) fn check_replaceable(&self, file: &Path) -> Result<()> {
+        if self.overwrite {
+            Ok(())
+        } else {
+            Err(self.error(format!("{}: {EXISTS}", file.display())))
+        }
+    }
+
     /// A folder for intermediate files, which is not committed.
     pub fn scratch(&self) -> Result<PathBuf> {
         let scratch = self.folder.path().join(SCRATCH);
@@ -108,32 +125,35 @@ impl Staged {
     /// Puts the file and its sidecars in place, and removes `stale`: the sidecars of what it replaces.
     pub fn commit(self, stale: &[PathBuf]) -> Result<()> {
         let _committing = folders();
-        self.move_into_place(stale).map_err(|error| self.error(error))
+        self.move_into_place(self.files()?, stale).map_err(|error| self.error(error))
     }
 
-    fn move_into_place(&self, stale: &[PathBuf]) -> io::Result<()> {
-        let mut moves = Vec::new();
-        for entry in fs::read_dir(self.folder.path())? {
-            let entry = entry?;
-            if entry.file_name() != SCRATCH {
-                moves.push((entry.path(), self.destination.with_file_name(entry.file_name())));
-            }
-        }
+    /// The names that the file and its sidecars will have.
+    pub(super) fn files(&self) -> Result<Vec<PathBuf>> {
+        let names = fs::read_dir(self.folder.path())
+            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name())).collect());
+        let names: Vec<_> = names.map_err(|error| self.error(error))?;
+        Ok(names
+            .iter()
+            .filter(|name| *name != SCRATCH)
+            .map(|name| self.destination.with_file_name(name))
+            .collect())
+    }
+
+    fn move_into_place(&self, mut files: Vec<PathBuf>, stale: &[PathBuf]) -> io::Result<()> {
         // The file itself comes last, so that whoever sees it sees its sidecars too.
-        moves.sort_by_key(|(_, to)| *to == self.destination);
-        for (from, to) in &moves {
-            let is_taken = to.exists() && !stale.contains(to);
-            if is_taken && (to.is_dir() || (!self.overwrite && fs::read(from)? != fs::read(to)?)) {
-                return Err(io::Error::other(format!("{}: {EXISTS}", to.display())));
-            }
+        files.sort_by_key(|file| *file == self.destination);
+        if !self.overwrite && self.destination.exists() {
+            return Err(io::Error::other(EXISTS));
         }
         if let Ok(earlier) = fs::metadata(&self.destination) {
             fs::set_permissions(self.path(), earlier.permissions())?;
         }
-        moves.iter().try_for_each(|(from, to)| fs::rename(from, to))?;
-        let is_left_over =
-            |file: &&PathBuf| file.is_file() && moves.iter().all(|(_, to)| to != *file);
-        stale.iter().filter(is_left_over).try_for_each(fs::remove_file)
+        for file in files {
+            fs::rename(self.folder.path().join(file.file_name().unwrap_or_default()), file)?;
+        }
+        // One file may be listed under two names.
+        stale.iter().filter(|file| file.is_file()).try_for_each(fs::remove_file)
     }
 }
 

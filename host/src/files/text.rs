@@ -21,7 +21,7 @@ const ESRI_KEYS: [&str; 10] = [
 pub(super) struct Needs {
     /// Some value is no `i32`.
     pub float: bool,
-    /// Some value would lose whole units as an `f32`.
+    /// Some value would lose digits as an `f32`.
     pub double: bool,
 }
 
@@ -34,6 +34,12 @@ pub(super) fn check_esri(text: impl BufRead, size: Size) -> Result<Needs, String
         let is_key =
             |word: &&str| count == 0 && word.starts_with(char::is_alphabetic) && *word != "nan";
         while let Some(key) = words.next_if(is_key) {
+            if key == "NaN" {
+                return Err(
+                    "GDAL takes a first value of NaN for part of the header; write it as nan"
+                        .into(),
+                );
+            }
             if !ESRI_KEYS.iter().any(|known| known.eq_ignore_ascii_case(key)) {
                 return Err(format!(
                     "{key:?} is neither a number nor one of {}",
@@ -46,8 +52,7 @@ pub(super) fn check_esri(text: impl BufRead, size: Size) -> Result<Needs, String
         for word in words {
             let value = numbers.parse(word)?;
             needs.float |= f64::from(value as i32) != value;
-            // Anything larger is a nodata, which an `f32` is meant to hold.
-            needs.double |= value.abs() > 16_777_216.0 && value.abs() < 1e30;
+            needs.double = needs.double || !is_single(word, value);
             count += 1;
         }
         Ok(())
@@ -61,9 +66,31 @@ pub(super) fn check_esri(text: impl BufRead, size: Size) -> Result<Needs, String
     Ok(needs)
 }
 
-/// Checks that all lines have the same columns, and that columns of numbers hold nothing else.
-pub(super) fn check_xyz(text: impl BufRead) -> Result<(), String> {
+/// Whether `value` is an `f32`, written in full or with just enough digits, or stands for the extreme one.
+fn is_single(word: &str, value: f64) -> bool {
+    let single = value as f32;
+    let is_short = word.len() <= 6 && single.is_normal();
+    // GDAL clamps an infinite `f32`.
+    !value.is_infinite()
+        && (is_short
+            || value.is_nan()
+            || f64::from(single) == value
+            || (3.4e38..3.403e38).contains(&value.abs())
+            || single.to_string().parse() == Ok(value))
+}
+
+/// Checks that every value is a number: GDAL reads this format's `*` for a missing cell as 0.
+pub(super) fn check_grass(text: impl BufRead) -> Result<(), String> {
     let mut numbers = Numbers::default();
+    each_line(text, |line| {
+        let mut values = line.split_ascii_whitespace().filter(|_| !line.contains(':'));
+        values.try_for_each(|word| numbers.parse(word).map(drop))
+    })
+}
+
+/// Counts the points. Checks that all have the same columns, and that columns of numbers hold only those.
+pub(super) fn check_xyz(text: impl BufRead) -> Result<usize, String> {
+    let (mut numbers, mut points) = (Numbers::default(), 0);
     let mut is_numeric: Vec<bool> = Vec::new();
     each_line(text, |line| {
         let fields = split_xyz(line);
@@ -85,9 +112,11 @@ pub(super) fn check_xyz(text: impl BufRead) -> Result<(), String> {
                 is_numeric.len()
             ));
         }
+        points += 1;
         let mut numeric = fields.iter().zip(&is_numeric).filter(|(_, is_numeric)| **is_numeric);
         numeric.try_for_each(|(field, _)| numbers.parse(field).map(drop))
-    })
+    })?;
+    Ok(points)
 }
 
 /// A comma is a decimal mark where something else separates the columns and no point is in sight.

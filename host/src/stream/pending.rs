@@ -1,5 +1,6 @@
 //! A device that starts in the background, while files are read.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
 
 use crate::{Device, Error, Result};
@@ -16,7 +17,11 @@ impl PendingDevice {
     pub fn starting(start: impl FnOnce() -> Result<Device> + Send + 'static) -> Self {
         let device = Arc::new(OnceLock::new());
         let slot = Arc::clone(&device);
-        if let Err(error) = std::thread::Builder::new().spawn(move || drop(slot.set(start()))) {
+        let run = move || {
+            let panicked = |_| Err(Error::NoGpu { cause: "starting it panicked".into() });
+            let _ = slot.set(catch_unwind(AssertUnwindSafe(start)).unwrap_or_else(panicked));
+        };
+        if let Err(error) = std::thread::Builder::new().spawn(run) {
             let _ = device
                 .set(Err(Error::NoGpu { cause: format!("no thread to start it on ({error})") }));
         }
