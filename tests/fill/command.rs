@@ -120,7 +120,7 @@ fn a_void_that_does_not_fit_is_named() -> Outcome {
 }
 
 fn a_filled_integer_is_never_nodata_or_out_of_range() -> Outcome {
-    assert_eq!(fill_row(&[-1_i16, 0, 1], Some(0.0), "")?, [-1, 1, 1]);
+    assert_eq!(fill_row(&[-1_i16, 0, 0, 1], Some(0.0), "")?, [-1, -1, 1, 1]);
     assert_eq!(fill_row(&[0_i16, -9, -9, 2], Some(-9.0), "")?, [0, 1, 1, 2]);
     assert_eq!(fill_row(&[100_u8, 250, 255, 255], Some(255.0), "")?, [100, 250, 254, 254]);
     assert_eq!(fill_row(&[200_u8, 10, 0, 0], Some(0.0), "")?, [200, 10, 1, 1]);

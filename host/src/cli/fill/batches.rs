@@ -92,10 +92,7 @@ impl Batches<'_> {
             Ok((filled, values.into_vec()?))
         })?;
         job.stage("write", || {
-            // A value beyond the type's range, or on its nodata, becomes the nearest that is valid.
-            let bytes = encoding.cell_type.bytes();
-            let mut cells = cpu::zeroed(values.len() * bytes)?;
-            encoding.encode(&values, Overflow::Saturate, &mut cells);
+            let (cells, bytes) = (store(values, encoding)?, encoding.cell_type.bytes());
             patches.add(&tiles.pieces(&filled.cells), &cells, bytes)
         })?;
         Ok(filled.report)
@@ -113,4 +110,18 @@ impl Batches<'_> {
             gpu_bytes: bytes,
         }
     }
+}
+
+/// Each value as the nearest cell that is valid: within the type's range, and not its nodata.
+fn store(mut values: Vec<f64>, encoding: Encoding) -> Result<Vec<u8>> {
+    let Encoding { cell_type, nodata, scale, offset, .. } = encoding;
+    if let Some(nodata) = nodata.filter(|_| !cell_type.is_float()) {
+        let (nodata, step) = (nodata.to_f64() * scale + offset, scale.abs());
+        for value in values.iter_mut().filter(|value| (**value - nodata).abs() < step) {
+            *value = if *value < nodata { nodata - step } else { nodata + step };
+        }
+    }
+    let mut cells = cpu::zeroed(values.len() * cell_type.bytes())?;
+    encoding.encode(&values, Overflow::Saturate, &mut cells);
+    Ok(cells)
 }

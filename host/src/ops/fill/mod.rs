@@ -24,10 +24,13 @@ use self::problem::Filled;
 pub(crate) use self::problem::Problem;
 pub(crate) use self::runs::{Run, Runs};
 use super::proximity::Shape;
-use crate::{Error, Geometry, Grid, Result, Size};
+use crate::{Error, Geometry, Grid, Result, Size, cpu};
 
 /// The most columns or rows: positions are `i32`, and coarse levels reach a little beyond the raster.
 const LONGEST_SIDE: usize = i32::MAX as usize - 1024;
+
+/// For less memory than this, asking the system costs more than it protects.
+const UNQUESTIONED_BYTES: u64 = 256 << 20;
 
 /// The surface that [`fill`] lays over a void.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -159,8 +162,11 @@ pub fn fill(grid: &Grid<f32>, options: &FillOptions) -> Result<(Grid<f32>, FillR
     }
 
     let problem = Problem::new(unknown, &missing, size, energy);
-    if !problem.is_addressable() {
-        return Err(problem.too_large(0));
+    // A GPU refuses what it has no room for, but the system promises memory that it does not have.
+    let ask = !grid.device().is_gpu() && problem.bytes() > UNQUESTIONED_BYTES;
+    let room = if ask { cpu::available_memory() } else { u64::MAX };
+    if !problem.fits(room) {
+        return Err(problem.too_large(room));
     }
     let rim_values = raster::gather(grid, problem.rim())?;
     let (values, Filled { cells, report }) =

@@ -1,8 +1,6 @@
 //! Filling a raster that is not in memory. Its missing cells arrive from the top down, and leave in
 //! batches of whole voids, each of which fits the memory.
 
-use std::ops::Range;
-
 use kernels_gpu::fill::level::REACH;
 
 use super::energy::Energy;
@@ -74,18 +72,7 @@ impl Mosaic {
         if self.missing_cells == self.size.cells() {
             return Err(no_data());
         }
-        let unknown = match self.enclosed_only {
-            true => enclosed(&self.waiting, self.size),
-            false => self.waiting.clone(),
-        };
-        let clusters = Parts::clusters(&unknown);
-        let is_last = self.rows_seen == self.size.height;
-        let growing =
-            clusters.any(|run| !is_last && unknown[run].row as usize + REACH >= self.rows_seen);
-        let complete = unknown.select(|run| !growing(run));
-        drop(growing);
-        drop((clusters, unknown));
-
+        let complete = self.complete();
         let total = complete.cells() as f64;
         self.divide(&complete, room, &mut |problem| {
             solve(problem, problem.unknown().cells() as f64 / total)
@@ -93,7 +80,7 @@ impl Mosaic {
         self.waiting = self.waiting.without(&complete);
         self.left_over = self.waiting.len();
         let needed = self.left_over as u64 * WAITING_RUN_BYTES;
-        if needed > self.memory && !is_last {
+        if needed > self.memory && self.rows_seen < self.size.height {
             let job = format!("The outline alone of {}", describe(&self.waiting));
             return Err(Error::TooLarge {
                 job,
@@ -103,6 +90,16 @@ impl Mosaic {
             });
         }
         Ok(())
+    }
+
+    /// The cells to fill, but for the clusters that rows still to come could add to.
+    fn complete(&self) -> Runs {
+        let enclosed = self.enclosed_only.then(|| enclosed(&self.waiting, self.size));
+        let unknown = enclosed.as_ref().unwrap_or(&self.waiting);
+        let (clusters, is_last) = (Parts::clusters(unknown), self.rows_seen == self.size.height);
+        let growing =
+            clusters.any(|run| !is_last && unknown[run].row as usize + REACH >= self.rows_seen);
+        unknown.select(|run| !growing(run))
     }
 
     /// Solves whole clusters together if they fit, and otherwise each half of them.
@@ -117,16 +114,15 @@ impl Mosaic {
         }
         let plan = || Problem::new(cells, &self.waiting, self.size, self.energy);
         let least = (cells.cells() as u64 * CELL_BYTES).max(cells.len() as u64 * PLANNED_RUN_BYTES);
-        let fits = |problem: &Problem| problem.bytes() <= room && problem.is_addressable();
-        if let Some(problem) = (least <= room).then(plan).filter(fits) {
+        if let Some(problem) = (least <= room).then(plan).filter(|problem| problem.fits(room)) {
             return solve(&problem);
         }
         let Parts { of_run, count } = Parts::clusters(cells);
         if count == 1 {
             let problem = plan();
-            return if fits(&problem) { solve(&problem) } else { Err(problem.too_large(room)) };
+            return if problem.fits(room) { solve(&problem) } else { Err(problem.too_large(room)) };
         }
-        let halves: [Range<usize>; 2] = [0..count / 2, count / 2..count];
+        let halves = [0..count / 2, count / 2..count];
         halves.iter().try_for_each(|half| {
             self.divide(&cells.select(|run| half.contains(&(of_run[run] as usize))), room, solve)
         })

@@ -64,8 +64,12 @@ impl Problem {
         (finest + levels.sum::<usize>() + rim + self.outside.bytes()) as u64
     }
 
+    pub(super) fn fits(&self, room: u64) -> bool {
+        self.bytes() <= room && self.is_addressable()
+    }
+
     /// Whether the kernels' 32-bit offsets reach all of it.
-    pub(super) fn is_addressable(&self) -> bool {
+    fn is_addressable(&self) -> bool {
         let vectors = self.layouts.iter().map(|layout| layout.segments() * LANES);
         vectors
             .chain([self.rim.cells(), self.outside.cells()])
