@@ -1,9 +1,8 @@
 //! Finding the voids from the top of the raster down, and solving them a batch at a time.
 
-use std::cell::Cell;
-
+use super::copy::Copier;
 use super::patches::Patches;
-use super::tiles::Tiles;
+use super::progress::{Stage, Stages};
 use crate::cli::choice::{Cost, DeviceChoice};
 use crate::cli::job::Job;
 use crate::encoding::{Encoding, Overflow};
@@ -16,16 +15,10 @@ const GPU_RATE: f64 = 18e9;
 /// How much longer `smooth` takes.
 const SMOOTH_FACTOR: f64 = 1.7;
 
-/// The steps of the progress bar, and the share of them that reading takes.
-const STEPS: usize = 10_000;
-const READING: f64 = 0.25;
-
 pub(super) struct Batches<'a> {
     pub job: &'a Job,
-    pub tiles: &'a Tiles<'a>,
     pub options: &'a FillOptions,
-    /// The output's.
-    pub encoding: Encoding,
+    pub progress: &'a Stages,
     pub memory: u64,
 }
 
@@ -38,24 +31,19 @@ pub(super) struct Solved {
 }
 
 impl Batches<'_> {
-    pub fn solve(&self, size: Size, patches: &mut Patches) -> Result<Solved> {
-        let Self { job, tiles, options, memory, .. } = *self;
+    pub fn solve(&self, size: Size, copier: &mut Copier, patches: &mut Patches) -> Result<Solved> {
+        let Self { job, options, memory, progress } = *self;
         let mut mosaic = Mosaic::new(size, options, memory)?;
         // A GPU that was asked for starts now. `auto` decides for each batch.
         let asked = job.device(self.cost(0));
         let (mut used, mut report, mut batches) = (None, FillReport::default(), 0);
 
-        let (bar, done) = (job.progress(STEPS), Cell::new(0.0));
-        let advance = |share: f64| {
-            let before = done.replace(done.get() + share * STEPS as f64);
-            bar.advance(done.get() as usize - before as usize);
-        };
         let mut unsolved = 0.0;
-        for strip in tiles.strips() {
-            let missing = job.stage("read", || tiles.missing(strip))?;
+        for strip in copier.tiles.strips() {
+            let missing = job.stage("read", || copier.scan(strip))?;
             let share = strip.size.height as f64 / size.height as f64;
-            advance(share * READING);
-            unsolved += share * (1.0 - READING);
+            progress.advance(Stage::Scan, share);
+            unsolved += share;
             if !mosaic.add_rows(strip.size.height, missing) {
                 continue;
             }
@@ -66,8 +54,9 @@ impl Batches<'_> {
                     DeviceChoice::Auto => job.device(self.cost(problem.bytes())).get()?,
                     _ => asked.clone(),
                 };
-                let progress = |gain| advance(gain * share * unsolved);
-                report = report.merged(self.solve_one(problem, &device, patches, &progress)?);
+                let progress = |gain| progress.advance(Stage::Solve, gain * share * unsolved);
+                report =
+                    report.merged(self.solve_one(problem, &device, copier, patches, &progress)?);
                 used = used.take().or(device.is_gpu().then_some(device));
                 batches += 1;
                 Ok(())
@@ -82,10 +71,12 @@ impl Batches<'_> {
         &self,
         problem: &Problem,
         device: &Device,
+        copier: &Copier,
         patches: &mut Patches,
         progress: &dyn Fn(f64),
     ) -> Result<FillReport> {
-        let Self { job, tiles, options, encoding, .. } = *self;
+        let Self { job, options, .. } = *self;
+        let (tiles, encoding) = (&copier.tiles, copier.encoding());
         let rim_values = job.stage("read", || tiles.values(problem.rim()))?;
         let (filled, values) = job.stage("compute", || {
             let (values, filled) = problem.solve(device, rim_values, options, progress)?;

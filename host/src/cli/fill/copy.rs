@@ -1,75 +1,103 @@
-//! Copying the input to the output, with the filled cells laid over it.
-
-use std::sync::{Arc, Mutex, PoisonError};
+//! Copying the input to the output. A window without voids is written as soon as it has been looked
+//! at, and the others once their voids are filled.
 
 use kernels_gpu::stored::Tally;
 
 use super::patches::Patches;
 use super::tiles::{Tile, Tiles};
 use crate::buffer::Buffer;
-use crate::encoding::{Encoding, Overflow};
-use crate::files::Sink;
+use crate::encoding::{Encoding, Overflow, check_tally};
+use crate::files::{self, Sink};
 use crate::number::Number;
 use crate::ops::add::{Operand, Rules, add_into};
-use crate::stream::Lane;
+use crate::ops::fill::Run;
 use crate::window::Window;
 use crate::{Device, Result};
 
-/// What the lanes share.
-pub(super) struct Copy<'a> {
-    pub tiles: &'a Tiles<'a>,
-    pub patches: &'a Patches,
-    pub input: Encoding,
-    /// With the input's scale and offset, or with none.
-    pub output: Encoding,
-    pub tally: Mutex<Tally>,
+pub(super) struct Copier<'a> {
+    pub tiles: Tiles<'a>,
+    sink: Sink,
+    /// The windows with voids.
+    waiting: Vec<Window>,
+    tally: Tally,
 }
 
-pub(super) struct CopyLane<'a> {
-    copy: &'a Copy<'a>,
-    tile: Option<Arc<Tile>>,
-    cells: Buffer<u8>,
+/// A window's cells as the output stores them, and what had to give.
+struct Stored(Vec<u8>, Tally);
+
+impl<'a> Copier<'a> {
+    /// The sink has the input's scale and offset, or none.
+    pub fn new(tiles: Tiles<'a>, sink: Sink) -> Self {
+        Self { tiles, sink, waiting: Vec::new(), tally: Tally::default() }
+    }
+
+    pub fn encoding(&self) -> Encoding {
+        self.sink.encoding()
+    }
+
+    /// Copies what it can of a strip, and returns the strip's missing cells in reading order.
+    pub fn scan(&mut self, strip: Window) -> Result<Vec<Run>> {
+        let (output, Self { tiles, sink, waiting, tally }) = (self.encoding(), self);
+        let look = |window| {
+            let tile = tiles.read(window)?;
+            let missing = tile.missing(window)?;
+            let stored = missing.is_empty().then(|| convert(&tile, output)).transpose()?;
+            Ok((tile, missing, stored))
+        };
+        let mut runs = Vec::new();
+        tiles.pipe(&tiles.windows(strip), look, |window, (tile, missing, stored)| {
+            runs.extend_from_slice(&missing);
+            match stored {
+                Some(stored) => return stored.write(window, sink, tally),
+                None => waiting.push(window),
+            }
+            tiles.keep(window, tile);
+            Ok(())
+        })?;
+        runs.sort();
+        Ok(runs)
+    }
+
+    /// Writes the windows that had voids. `progress` hears of each share of them.
+    pub fn finish(self, patches: &Patches, progress: impl Fn(f64) + Sync) -> Result<Sink> {
+        let (output, Self { tiles, mut sink, waiting, mut tally }) = (self.encoding(), self);
+        let patched = |window| {
+            let mut stored = convert(&*tiles.read(window)?, output)?;
+            patches.apply(tiles.number(window), &mut stored.0).map(|()| stored)
+        };
+        tiles.pipe(&waiting, patched, |window, stored| {
+            progress(1.0 / waiting.len() as f64);
+            stored.write(window, &mut sink, &mut tally)
+        })?;
+        // A void that is left has a nodata to mark it, and the others have been filled.
+        tally.unmarked = 0;
+        check_tally(tally, output.cell_type, Overflow::Error, "choose another --ot or --nodata")?;
+        files::warn_of_nudges(tally);
+        Ok(sink)
+    }
 }
 
-impl Copy<'_> {
-    /// A lane for windows of at most so many cells.
-    pub fn lane(&self, cells: usize) -> Result<CopyLane<'_>> {
-        let cells = Buffer::for_output(&Device::cpu(), cells * self.output.cell_type.bytes())?;
-        Ok(CopyLane { copy: self, tile: None, cells })
-    }
-
-    /// Changes the cells' type or nodata, as a sum of one term does: exactly, where that can be done.
-    fn convert(&self, tile: &Tile, len: usize, cells: &mut Buffer<u8>) -> Result<()> {
-        let Self { input, output, .. } = *self;
-        let input =
-            if output.is_scaled() { Encoding { scale: 1.0, offset: 0.0, ..input } } else { input };
-        let storage = output.storage(Overflow::Error);
-        let rules = Rules { constant: Number::Integer(0), skip_missing: false, storage };
-        let tally =
-            add_into(&[Operand::new(&tile.cells, tile.mask.as_ref(), input)], &rules, len, cells)?;
-        // A void that is left has a nodata to mark it, and the others are about to be filled.
-        *self.tally.lock().unwrap_or_else(PoisonError::into_inner) +=
-            Tally { unmarked: 0, ..tally };
-        Ok(())
+impl Stored {
+    fn write(self, window: Window, sink: &mut Sink, tally: &mut Tally) -> Result<()> {
+        *tally += self.1;
+        sink.write_stored(window, &[&self.0])
     }
 }
 
-impl Lane for CopyLane<'_> {
-    fn read(&mut self, window: Window) -> Result<()> {
-        self.tile = Some(self.copy.tiles.read(window)?);
-        Ok(())
+/// Changes the cells' type or nodata as a sum of one term does: exactly, where that can be done.
+fn convert(tile: &Tile, output: Encoding) -> Result<Stored> {
+    let mut input = tile.encoding;
+    if input == output {
+        return Ok(Stored(tile.cells.host()?.to_vec(), Tally::default()));
     }
-
-    fn compute(&mut self, window: Window, _: &Device) -> Result<()> {
-        let (copy, tile) = (self.copy, self.tile.take().expect("a window is read first"));
-        match copy.input == copy.output {
-            true => self.cells.upload(0, tile.cells.host()?)?,
-            false => copy.convert(&tile, window.size.cells(), &mut self.cells)?,
-        }
-        copy.patches.apply(copy.tiles.number(window), self.cells.host_mut()?)
+    if output.is_scaled() {
+        (input.scale, input.offset) = (1.0, 0.0);
     }
-
-    fn write(&mut self, window: Window, sink: &mut Sink) -> Result<()> {
-        sink.write_stored(window, &[self.cells.host()?])
-    }
+    let len = tile.cells.len() / input.cell_type.bytes();
+    let mut cells = Buffer::for_output(&Device::cpu(), len * output.cell_type.bytes())?;
+    let storage = output.storage(Overflow::Error);
+    let rules = Rules { constant: Number::Integer(0), skip_missing: false, storage };
+    let term = Operand::new(&tile.cells, tile.mask.as_ref(), input);
+    let tally = add_into(&[term], &rules, len, &mut cells)?;
+    Ok(Stored(cells.into_vec()?, tally))
 }

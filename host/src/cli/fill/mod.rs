@@ -3,27 +3,28 @@
 mod batches;
 mod copy;
 mod patches;
+mod progress;
 mod tiles;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde_json::json;
 
 use self::batches::Batches;
-use self::copy::Copy;
+use self::copy::Copier;
 use self::patches::Patches;
+use self::progress::{Stage, Stages};
 use self::tiles::Tiles;
 use super::common::{Common, Output};
 use super::job::{Job, Outcome};
 use super::units::Units;
-use crate::encoding::{Encoding, Overflow, check_nodata, check_tally, default_nodata};
-use crate::files::{self, Destination, Sink};
-use crate::stream::{PendingDevice, Plan};
+use crate::encoding::{Encoding, check_nodata, default_nodata};
+use crate::files::{Destination, Sink};
+use crate::stream::Plan;
 use crate::{Error, FillMethod, FillOptions, FillReport, Geometry, Result};
 
-/// The input stays decoded if it takes no more than this fraction of the memory.
+/// Windows with voids stay decoded in up to this fraction of the memory.
 const KEPT_SHARE: u64 = 8;
 
 /// Fill the voids in a raster, such as the holes in an elevation model
@@ -86,25 +87,30 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
 
     let cell_bytes = from.cell_type.bytes() + usize::from(from.masked);
     let decoded = (source.size().cells() as u64).saturating_mul(cell_bytes as u64);
-    let keep = decoded <= job.memory() / KEPT_SHARE;
-    let memory = job.memory() - if keep { decoded } else { 0 };
-    let plan = Plan::new(&[&source], &sink, cell_bytes + to.cell_type.bytes(), memory)?;
-    let tiles = Tiles::new(&source, band, plan, keep)?;
+    let kept = decoded.min(job.memory() / KEPT_SHARE);
+    let memory = job.memory() - kept;
+    let plan = Plan::new(&[&source], &sink, cell_bytes + to.cell_type.bytes(), memory / 2)?;
+    let most_kept = if kept == decoded {
+        usize::MAX
+    } else {
+        kept as usize / (plan.window.cells() * cell_bytes)
+    };
+    let mut copier = Copier::new(Tiles::new(&source, band, plan, most_kept)?, sink);
 
-    let batches = Batches { job: &job, tiles: &tiles, options: &options, encoding: to, memory };
-    let solved = batches.solve(source.size(), &mut patches).map_err(|error| match error {
-        Error::InvalidData { action, cause } => {
-            Error::InvalidData { action: format!("{action} of {}", input.display()), cause }
-        }
-        other => other,
+    let progress = Stages::new(&job);
+    let batches = Batches { job: &job, options: &options, memory, progress: &progress };
+    let solved =
+        batches.solve(source.size(), &mut copier, &mut patches).map_err(|error| match error {
+            Error::InvalidData { action, cause } => {
+                Error::InvalidData { action: format!("{action} of {}", input.display()), cause }
+            }
+            other => other,
+        })?;
+
+    let sink = job.stage("write", || {
+        copier.finish(&patches, |share| progress.advance(Stage::Write, share))
     })?;
-
-    let copy =
-        Copy { tiles: &tiles, patches: &patches, input: from, output: to, tally: Mutex::default() };
-    job.stream(&plan, &PendingDevice::cpu(), &mut sink, || copy.lane(plan.window.cells()))?;
-    let tally = copy.tally.into_inner().unwrap_or_else(PoisonError::into_inner);
-    check_tally(tally, to.cell_type, Overflow::Error, "choose another --ot or --nodata")?;
-    files::warn_of_nudges(tally);
+    drop(progress);
 
     let FillReport { voids, cells, iterations, residual, error } = solved.report;
     let left = solved.missing_cells - cells;

@@ -1,7 +1,8 @@
-//! The input, as windows of stored cells. It is read three times: for its voids, for their rims, and
-//! to be copied. A raster that is small beside the memory is decoded only once.
+//! The input, as windows of stored cells. A window with voids is needed three times: to find them, for
+//! their rims, and to be copied. As many as there is room for are decoded only once.
 
-use std::sync::{Arc, OnceLock};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use kernels_gpu::with_cell_type;
 use rayon::prelude::*;
@@ -16,9 +17,12 @@ use crate::{Device, Result, Size, cpu};
 
 /// Cells that are checked for a void in one go, with vector instructions.
 const GLANCE: usize = 64;
+/// The windows in a strip, at the least, for each worker.
+const STRIP_WINDOWS: usize = 4;
 
 /// One window's cells.
 pub(super) struct Tile {
+    pub encoding: Encoding,
     pub cells: Buffer<u8>,
     pub mask: Option<Buffer<u8>>,
 }
@@ -40,17 +44,28 @@ pub(super) struct Tiles<'a> {
     band: usize,
     encoding: Encoding,
     plan: Plan,
-    /// A place for each window, or none.
-    kept: Vec<OnceLock<Arc<Tile>>>,
+    /// By their numbers.
+    kept: Mutex<HashMap<usize, Arc<Tile>>>,
+    most_kept: usize,
 }
 
 impl<'a> Tiles<'a> {
-    pub fn new(source: &'a Source, band: usize, plan: Plan, keep: bool) -> Result<Self> {
-        let mut tiles =
-            Self { source, band, encoding: source.encoding(band)?, plan, kept: Vec::new() };
-        let down = source.size().height.div_ceil(plan.window.height);
-        tiles.kept.resize_with(if keep { tiles.across() * down } else { 0 }, OnceLock::new);
-        Ok(tiles)
+    /// Keeps up to `most_kept` windows. Twice the plan's workers can be in flight.
+    pub fn new(source: &'a Source, band: usize, plan: Plan, most_kept: usize) -> Result<Self> {
+        let encoding = source.encoding(band)?;
+        Ok(Self { source, band, encoding, plan, kept: Mutex::default(), most_kept })
+    }
+
+    fn kept(&self) -> MutexGuard<'_, HashMap<usize, Arc<Tile>>> {
+        self.kept.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Spares a window from being read again, if there is room.
+    pub fn keep(&self, window: Window, tile: Arc<Tile>) {
+        let mut kept = self.kept();
+        if kept.len() < self.most_kept {
+            kept.insert(self.number(window), tile);
+        }
     }
 
     fn across(&self) -> usize {
@@ -71,8 +86,7 @@ impl<'a> Tiles<'a> {
     }
 
     pub fn read(&self, window: Window) -> Result<Arc<Tile>> {
-        let place = self.kept.get(self.number(window));
-        if let Some(tile) = place.and_then(OnceLock::get) {
+        if let Some(tile) = self.kept().get(&self.number(window)) {
             return Ok(Arc::clone(tile));
         }
         let (len, Encoding { cell_type, masked, .. }) = (window.size.cells(), self.encoding);
@@ -80,46 +94,37 @@ impl<'a> Tiles<'a> {
         let mut mask = cpu::zeroed(if masked { len } else { 0 })?;
         self.source.read_stored(self.band, window, &mut cells, &mut mask)?;
         let buffer = |bytes| Buffer::from_vec(&Device::cpu(), bytes);
-        let tile = Arc::new(Tile {
-            cells: buffer(cells)?,
-            mask: masked.then(|| buffer(mask)).transpose()?,
-        });
-        Ok(place.map_or(Arc::clone(&tile), |place| Arc::clone(place.get_or_init(|| tile))))
+        let (cells, mask) = (buffer(cells)?, masked.then(|| buffer(mask)).transpose()?);
+        Ok(Arc::new(Tile { encoding: self.encoding, cells, mask }))
     }
 
     /// The raster in strips of whole windows, enough of them in each to keep the workers busy.
     pub fn strips(&self) -> impl Iterator<Item = Window> + use<> {
-        let rows = self.plan.window.height * self.plan.workers.div_ceil(self.across());
+        let rows =
+            self.plan.window.height * (STRIP_WINDOWS * self.plan.workers).div_ceil(self.across());
         Window::whole(self.source.size()).split(Size::new(self.source.size().width, rows))
     }
 
-    /// A strip's missing cells, in reading order.
-    pub fn missing(&self, strip: Window) -> Result<Vec<Run>> {
-        let windows: Vec<_> = strip.split(self.plan.window).collect();
-        let mut runs = self.each(&windows, |&window| self.missing_in(window))?.concat();
-        runs.sort();
-        Ok(runs)
+    pub fn windows(&self, strip: Window) -> Vec<Window> {
+        strip.split(self.plan.window).collect()
     }
 
-    fn missing_in(&self, window: Window) -> Result<Vec<Run>> {
-        let (tile, width) = (self.read(window)?, window.size.width);
-        let (cells, mask) = (tile.cells.host()?, tile.mask()?);
-        let (nodata, mut runs) = (self.encoding.missing_cells(), Runs::default());
-        with_cell_type!(self.encoding.cell_type, T => {
-            let is_valid = |cell: &_| nodata.is_valid(T::from_ne_bytes(*cell));
-            for (y, cells) in cells.as_chunks().0.chunks(width).enumerate() {
-                for (cells, x) in cells.chunks(GLANCE).zip((0..).step_by(GLANCE)) {
-                    let mask = mask.get(y * width + x..).map_or(mask, |rest| &rest[..cells.len().min(rest.len())]);
-                    if cells.iter().fold(!mask.contains(&0), |all, cell| all & is_valid(cell)) {
-                        continue;
-                    }
-                    let missing = (0..cells.len()).filter(|&n| !is_valid(&cells[n]) || mask.get(n) == Some(&0));
-                    let (row, left) = ((window.row + y) as i32, (window.column + x) as i32);
-                    runs.extend(missing.map(|n| Run { row, start: left + n as i32, end: left + n as i32 + 1 }));
-                }
-            }
-        });
-        Ok(runs.to_vec())
+    /// Does `work` on some windows at once, while `finish` takes the results before them in order.
+    pub fn pipe<T: Send>(
+        &self,
+        windows: &[Window],
+        work: impl Fn(Window) -> Result<T> + Sync,
+        mut finish: impl FnMut(Window, T) -> Result<()> + Send,
+    ) -> Result<()> {
+        let mut ready = Vec::new();
+        for group in windows.chunks(self.plan.workers).chain([&[][..]]) {
+            let (finished, next) = rayon::join(
+                || ready.drain(..).try_for_each(|(window, result)| finish(window, result)),
+                || self.each(group, |&window| Ok((window, work(window)?))),
+            );
+            ready = finished.and(next)?;
+        }
+        Ok(())
     }
 
     /// The values of some cells, in reading order.
@@ -180,8 +185,27 @@ impl<'a> Tiles<'a> {
 }
 
 impl Tile {
-    /// Empty if the band has none.
-    fn mask(&self) -> Result<&[u8]> {
-        self.mask.as_ref().map_or(Ok(&[]), Buffer::host)
+    /// The missing cells, given where the tile lies.
+    pub fn missing(&self, window: Window) -> Result<Runs> {
+        let mask = self.mask.as_ref().map(Buffer::host).transpose()?;
+        let (cells, width) = (self.cells.host()?, window.size.width);
+        let (nodata, mut runs) = (self.encoding.missing_cells(), Runs::default());
+        let mut add = |x: usize, y: usize| {
+            let (row, start) = ((window.row + y) as i32, (window.column + x) as i32);
+            runs.push(Run { row, start, end: start + 1 });
+        };
+        with_cell_type!(self.encoding.cell_type, T => {
+            let is_valid = |cell: &_| nodata.is_valid(T::from_ne_bytes(*cell));
+            for (y, cells) in cells.as_chunks().0.chunks(width).enumerate() {
+                for (cells, x) in cells.chunks(GLANCE).zip((0..).step_by(GLANCE)) {
+                    let mask = mask.map_or(&[1; GLANCE][..], |mask| &mask[y * width + x..]);
+                    let valid = || cells.iter().zip(mask).map(|(a, &b)| is_valid(a) & (b != 0));
+                    if !valid().fold(true, |all, valid| all & valid) {
+                        (x..).zip(valid()).filter(|cell| !cell.1).for_each(|(x, _)| add(x, y));
+                    }
+                }
+            }
+        });
+        Ok(runs)
     }
 }
