@@ -3,9 +3,9 @@
 //! It measures the same energy as the fine matrix, so every islet and inlet of a void still counts on
 //! levels too coarse to show it.
 
-use super::level::{Matrix, REACH, SHARED, SIDE, STENCIL, Stencil, store_stencil};
+use super::level::{Matrix, REACH, SHARED, SIDE, STENCIL, Segment, Stencil, store_stencil};
 use super::transfer::{Axis, CHILDREN, Children, Halving};
-use super::{LANES, Pass, lanes, run_thread, unroll};
+use super::{LANES, LevelPass, lanes, run_thread, unroll};
 use crate::math::Real;
 use crate::{Kernel, Span, SpanMut, kernel};
 
@@ -90,7 +90,7 @@ impl Coarsen {
     /// One row of the stencil at this offset in the fine level, as [`galerkin`] takes it.
     ///
     /// # Safety
-    /// As [`Pass::run`], and the offset is in a fine vector.
+    /// As [`LevelPass::run_on`], and the offset is in a fine vector.
     #[inline(always)]
     unsafe fn fine_row(&self, offset: usize, row: usize) -> [f64; SIDE] {
         let (index, lane) = (offset / LANES, offset % LANES);
@@ -112,19 +112,18 @@ impl Coarsen {
     }
 }
 
-impl Pass for Coarsen {
+impl LevelPass for Coarsen {
     const KERNEL: Kernel<Self> = FILL_COARSEN;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.coarse.segments.len()
+    fn level(&self) -> Matrix {
+        self.coarse
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
         // SAFETY: the children are in the fine level, and these lanes of the block are ours alone.
         unsafe {
-            let segment = self.coarse.segment(item);
             for lane in lane..lane + N {
                 if segment.stencils == SHARED || !segment.has_unknown::<1>(lane) {
                     continue;

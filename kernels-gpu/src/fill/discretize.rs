@@ -6,9 +6,9 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::level::{CENTRE, Matrix, REACH, SHARED, SIDE, STENCIL, Stencil, store_stencil};
+use super::level::{CENTRE, Matrix, REACH, SHARED, SIDE, STENCIL, Segment, Stencil, store_stencil};
 use super::runs::RunSet;
-use super::{LANES, Pass, run_thread, unroll};
+use super::{LANES, LevelPass, run_thread, unroll};
 use crate::{Kernel, Span, SpanMut, kernel};
 
 /// The weights of the differences that are centred on one row, or between it and the next.
@@ -94,19 +94,18 @@ pub struct Discretize {
     pub own: SpanMut<f64>,
 }
 
-impl Pass for Discretize {
+impl LevelPass for Discretize {
     const KERNEL: Kernel<Self> = FILL_DISCRETIZE;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.matrix.segments.len()
+    fn level(&self) -> Matrix {
+        self.matrix
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
         // SAFETY: a row with an unknown has weights around it, and these lanes are ours alone.
         unsafe {
-            let segment = self.matrix.segment(item);
             for lane in lane..lane + N {
                 if segment.stencils == SHARED || !segment.has_unknown::<1>(lane) {
                     continue;
@@ -150,22 +149,18 @@ pub struct Load {
     pub solution: SpanMut<f64>,
 }
 
-impl Pass for Load {
+impl LevelPass for Load {
     const KERNEL: Kernel<Self> = FILL_LOAD;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.matrix.segments.len()
+    fn level(&self) -> Matrix {
+        self.matrix
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
         // SAFETY: the sets number their values, and these lanes of the vectors are ours alone.
         unsafe {
-            let segment = self.matrix.segment(item);
-            if !segment.has_unknown::<N>(lane) {
-                return;
-            }
             let (at, start) = (item * LANES + lane, segment.column + lane as i32);
             let left = start - REACH as i32;
             let mut sums = [0.0; N];
@@ -208,22 +203,18 @@ pub struct Unload {
     pub values: SpanMut<f64>,
 }
 
-impl Pass for Unload {
+impl LevelPass for Unload {
     const KERNEL: Kernel<Self> = FILL_UNLOAD;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.matrix.segments.len()
+    fn level(&self) -> Matrix {
+        self.matrix
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
         // SAFETY: the set numbers the values, and each of its cells is in one lane of one segment.
         unsafe {
-            let segment = self.matrix.segment(item);
-            if !segment.has_unknown::<N>(lane) {
-                return;
-            }
             let (at, start) = (item * LANES + lane, segment.column + lane as i32);
             self.wanted.visit(segment.row, start..start + N as i32, |x, cell| {
                 let mut value = self.solution.get(at + (x - start) as usize);

@@ -8,7 +8,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{LANES, lanes};
-use crate::Span;
+use crate::{Span, SpanMut};
 
 /// How many cells a stencil extends from its centre.
 pub const REACH: usize = 2;
@@ -163,7 +163,7 @@ pub fn damped(mut stencil: Stencil, unknowns: u32) -> Stencil {
 #[inline(always)]
 pub unsafe fn store_stencil(
     matrix: Matrix,
-    own: crate::SpanMut<f64>,
+    own: SpanMut<f64>,
     index: usize,
     lane: usize,
     stencil: Stencil,

@@ -1,6 +1,6 @@
 //! Filling voids: the passes of a multigrid-preconditioned conjugate-gradient solver.
 //!
-//! Only cells in voids are stored, in [`Segment`](level::Segment)s of [`LANES`] cells along a row.
+//! Only cells in voids are stored, in [`Segment`]s of [`LANES`] cells along a row.
 //! Every pass is written once, for `N` lanes of a segment: a GPU thread takes one lane, and the CPU
 //! takes all of them as one vector. No sum depends on how the work is shared out, so the two agree
 //! bit for bit.
@@ -15,6 +15,7 @@ pub mod sweep;
 pub mod transfer;
 pub mod vector;
 
+use self::level::{Matrix, Segment};
 use crate::Kernel;
 use crate::intrinsics::thread;
 
@@ -40,6 +41,41 @@ pub trait Pass: Copy + Sync {
     /// written overlaps another field. `item < self.items()`, `lane + N <= LANES`, and no other thread
     /// has these lanes of this item.
     unsafe fn run<const N: usize>(&self, item: usize, lane: usize);
+}
+
+/// A pass whose items are a level's segments, and which skips those lanes that have no unknown.
+pub trait LevelPass: Copy + Sync {
+    /// The entry that runs this on the GPU.
+    const KERNEL: Kernel<Self>;
+
+    /// The level.
+    fn level(&self) -> Matrix;
+
+    /// As [`Pass::run`].
+    ///
+    /// # Safety
+    /// As [`Pass::run`], where `segment` is the item's, and one of these lanes has an unknown.
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize);
+}
+
+impl<P: LevelPass> Pass for P {
+    const KERNEL: Kernel<Self> = <P as LevelPass>::KERNEL;
+
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.level().segments.len()
+    }
+
+    #[inline(always)]
+    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+        // SAFETY: the item is a segment, and the rest of the contract is the same.
+        unsafe {
+            let segment = self.level().segment(item);
+            if segment.has_unknown::<N>(lane) {
+                self.run_on::<N>(segment, item, lane);
+            }
+        }
+    }
 }
 
 /// The body of every entry.

@@ -1,7 +1,7 @@
 //! Multiplying a vector by a level's matrix, which is where the solver spends its time.
 
 use super::level::{CENTRE, DAMPING, Matrix, REACH, SHARED, SIDE, Segment};
-use super::{LANES, Pass, lanes, run_thread, unroll};
+use super::{LANES, LevelPass, lanes, run_thread, unroll};
 use crate::math::Real;
 use crate::{Kernel, Span, SpanMut, kernel};
 
@@ -57,7 +57,7 @@ impl Sweep {
     /// like a weight on a sheet.
     ///
     /// # Safety
-    /// As [`Pass::run`], where `segment` is the item's, and has an unknown.
+    /// As [`LevelPass::run_on`], where `segment` is the item's, and has an unknown.
     #[inline(always)]
     unsafe fn product<const N: usize, const STEPS: usize>(
         &self,
@@ -119,22 +119,18 @@ impl Sweep {
     }
 }
 
-impl Pass for Sweep {
+impl LevelPass for Sweep {
     const KERNEL: Kernel<Self> = FILL_SWEEP;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.matrix.segments.len()
+    fn level(&self) -> Matrix {
+        self.matrix
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
-        // SAFETY: the item is a segment, which is swept only if it has an unknown.
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
+        // SAFETY: the contract is the same.
         unsafe {
-            let segment = self.matrix.segment(item);
-            if !segment.has_unknown::<N>(lane) {
-                return;
-            }
             // Each arm is compiled knowing where its stencils are.
             match segment.stencils {
                 SHARED => self.sweep::<N>(Segment { stencils: SHARED, ..segment }, item, lane),

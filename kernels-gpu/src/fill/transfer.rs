@@ -3,8 +3,8 @@
 //! A coarse cell stands for a quadratic B-spline over four fine cells each way. Linear interpolation
 //! has kinks, whose curvature would outweigh the smooth error that the coarse level is there to find.
 
-use super::level::{DAMPING, Matrix};
-use super::{LANES, Pass, lanes, run_thread, unroll};
+use super::level::{DAMPING, Matrix, Segment};
+use super::{LANES, LevelPass, lanes, run_thread, unroll};
 use crate::math::Real;
 use crate::{Kernel, Span, SpanMut, kernel};
 
@@ -120,7 +120,7 @@ pub struct Restrict {
 
 impl Restrict {
     /// # Safety
-    /// As [`Pass::run`], for a segment with an unknown.
+    /// As [`LevelPass::run_on`], for a segment with an unknown.
     #[inline(always)]
     unsafe fn gather<const N: usize>(&self, x: Axis, item: usize, lane: usize) -> [f64; N] {
         // SAFETY: every segment has children, with a segment on either side of each.
@@ -146,22 +146,18 @@ impl Restrict {
     }
 }
 
-impl Pass for Restrict {
+impl LevelPass for Restrict {
     const KERNEL: Kernel<Self> = FILL_RESTRICT;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.matrix.segments.len()
+    fn level(&self) -> Matrix {
+        self.matrix
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
         // SAFETY: these lanes are in every coarse vector, and ours alone.
         unsafe {
-            let segment = self.matrix.segment(item);
-            if !segment.has_unknown::<N>(lane) {
-                return;
-            }
             let sums: [f64; N] = match self.halving.x {
                 Axis::Kept => self.gather(Axis::Kept, item, lane),
                 Axis::Halved => self.gather(Axis::Halved, item, lane),
@@ -193,7 +189,7 @@ pub struct Prolong {
 
 impl Prolong {
     /// # Safety
-    /// As [`Pass::run`], where `parent` is one of the segment's [`Parents`].
+    /// As [`LevelPass::run_on`], where `parent` is one of the segment's [`Parents`].
     #[inline(always)]
     unsafe fn along_row<const N: usize>(&self, parent: u32, lane: usize) -> [f64; N] {
         // SAFETY: a parent's segment has another on either side.
@@ -214,22 +210,18 @@ impl Prolong {
     }
 }
 
-impl Pass for Prolong {
+impl LevelPass for Prolong {
     const KERNEL: Kernel<Self> = FILL_PROLONG;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.matrix.segments.len()
+    fn level(&self) -> Matrix {
+        self.matrix
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
         // SAFETY: these lanes are in every fine vector, and ours alone.
         unsafe {
-            let segment = self.matrix.segment(item);
-            if !segment.has_unknown::<N>(lane) {
-                return;
-            }
             let [[above, below]] = self.parents.load(item);
             let (above, below) =
                 (self.along_row::<N>(above, lane), self.along_row::<N>(below, lane));

@@ -2,8 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::level::{DAMPING, Matrix};
-use super::{LANES, Pass, lanes, run_thread};
+use super::level::{DAMPING, Matrix, Segment};
+use super::{LANES, LevelPass, Pass, lanes, run_thread};
 use crate::math::Real;
 use crate::{Kernel, Span, SpanMut, kernel};
 
@@ -26,23 +26,19 @@ pub struct Descend {
     pub correction: SpanMut<f64>,
 }
 
-impl Pass for Descend {
+impl LevelPass for Descend {
     const KERNEL: Kernel<Self> = FILL_DESCEND;
 
     #[inline(always)]
-    fn items(&self) -> usize {
-        self.matrix.segments.len()
+    fn level(&self) -> Matrix {
+        self.matrix
     }
 
     #[inline(always)]
-    unsafe fn run<const N: usize>(&self, item: usize, lane: usize) {
+    unsafe fn run_on<const N: usize>(&self, segment: Segment, item: usize, lane: usize) {
         let at = item * LANES + lane;
         // SAFETY: these lanes are in every vector, and ours alone.
         unsafe {
-            let segment = self.matrix.segment(item);
-            if !segment.has_unknown::<N>(lane) {
-                return;
-            }
             let (old, product) =
                 (self.residual.read_only().load::<N>(at), self.product.load::<N>(at));
             let residual: [f64; N] = lanes(|n| Real::mul_add(-self.distance, product[n], old[n]));
