@@ -86,6 +86,13 @@ impl Command {
     }
 }
 
+/// Draws a raster as `--preview` does, over any earlier picture. The workshop uses this.
+pub fn draw_preview(raster: &Path, picture: &Path) -> Result<()> {
+    let picture = Staged::new(picture, true)?;
+    preview::PreviewOptions::default().draw(&Source::open(raster, None)?, &picture)?;
+    picture.commit(&[])
+}
+
 /// Runs the command that the process's arguments name. Exits with 1 if it fails, 2 if it is misused.
 pub fn main() -> ! {
     let arguments =

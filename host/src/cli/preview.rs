@@ -14,7 +14,7 @@ const LONGEST_SIDE: usize = 2048;
 /// About how much of a raster is read at a time.
 const PIECE: Size = Size::new(4096, 256);
 
-#[derive(clap::Args, Clone)]
+#[derive(clap::Args, Clone, Default)]
 pub(super) struct PreviewOptions {
     /// Also draw the result as a PNG picture, with missing cells transparent
     #[arg(long, value_name = "FILE.png")]
