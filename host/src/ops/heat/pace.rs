@@ -24,6 +24,7 @@ pub(super) struct Pace {
 }
 
 /// Which arithmetic a step uses.
+#[derive(Clone, Copy)]
 pub(super) enum Rule<R> {
     /// One rate in all directions.
     Even(f32),

@@ -8,7 +8,7 @@ use kernels_gpu::heat::rule::Rates;
 use kernels_gpu::heat::tuning::{CPU_HALO, CPU_PREFETCH_ROWS, CPU_SPAN, CPU_STEPS};
 use kernels_gpu::heat::{Layout, Role};
 
-use super::row::{self, Even, Ordinary, Row, Uneven};
+use super::row::{self, Roles, Row};
 use crate::cpu::vectorized;
 use crate::ops::heat::pace::Rule;
 
@@ -28,11 +28,15 @@ pub(super) struct Pass<'a> {
     pub before: &'a [f32],
 }
 
-/// The roles across a strip.
-#[derive(Clone, Copy)]
-struct Roles {
-    cells: [Role; CPU_SPAN],
-    all_ordinary: bool,
+impl Pass<'_> {
+    /// The rule for a row. Beyond the border, any will do.
+    #[inline(always)]
+    fn rule(&self, row: usize) -> Rule<Rates> {
+        match self.rule {
+            Rule::Even(rate) => Rule::Even(rate),
+            Rule::Uneven(rates) => Rule::Uneven(rates[row.min(rates.len() - 1)]),
+        }
+    }
 }
 
 /// A strip's place across the grid.
@@ -66,8 +70,7 @@ impl Strip {
             temperatures[self.cells.clone()].copy_from_slice(&pass.before[indices.clone()]);
             roles.cells[self.cells.clone()].copy_from_slice(&pass.roles[indices]);
         }
-        roles.all_ordinary =
-            roles.cells.iter().fold(true, |all, &role| all & (role == Role::ORDINARY));
+        roles.classify();
     }
 
     /// Asks for the strip's part of a row that is a little below `row`.
@@ -84,7 +87,7 @@ vectorized! {
     /// Writes the band of whole rows that starts at row `top`.
     pub(super) fn step_band(pass: &Pass, top: usize, after: &mut [f32]) {
         let (pitch, steps) = (pass.layout.pitch, pass.steps);
-        let mut kept = [Roles { cells: [Role::MISSING; _], all_ordinary: false }; KEPT_ROWS];
+        let mut kept = [Roles::MISSING; KEPT_ROWS];
         let mut rows = [Row::ZERO; 2 * CPU_STEPS + 2];
         // Each step waits with two rows for the one below them. Only these references ever move.
         let [mut arriving, mut spare, mut waiting @ ..] = rows.each_mut();
@@ -92,8 +95,6 @@ vectorized! {
 
         for first in (0..pitch).step_by(COLUMNS) {
             let strip = Strip::at(first, pitch);
-            // The column after the grid's last is read, but never changes.
-            let width = strip.cells.end + 1;
             for turn in 0..after.len() / pitch + 2 * steps {
                 // A row above the first wraps round to one below the last.
                 let newest = (top + turn).wrapping_sub(steps);
@@ -106,8 +107,7 @@ vectorized! {
                 for (step, [above, here]) in waiting.iter_mut().take(steps).enumerate() {
                     if turn >= 2 * (step + 1) {
                         let row = newest.wrapping_sub(step + 1);
-                        let (roles, rows) = (&kept[row % KEPT_ROWS], [&**above, here, arriving]);
-                        step_row(pass, row, roles, rows, width, spare);
+                        row::step(pass.rule(row), &kept[row % KEPT_ROWS], above, here, arriving, spare);
                     }
                     swap(above, here);
                     swap(here, &mut arriving);
@@ -119,18 +119,6 @@ vectorized! {
                     after[finished * pitch + first..][..count].copy_from_slice(cells);
                 }
             }
-        }
-    }
-}
-
-#[inline(always)]
-fn step_row(pass: &Pass, row: usize, roles: &Roles, rows: [&Row; 3], width: usize, out: &mut Row) {
-    match pass.rule {
-        Rule::Even(rate) if roles.all_ordinary => row::step(Ordinary(rate), rows, CPU_SPAN, out),
-        Rule::Even(rate) => row::step(Even(rate, &roles.cells), rows, width, out),
-        Rule::Uneven(rates) => {
-            let rates = rates[row.min(rates.len() - 1)];
-            row::step(Uneven(rates, &roles.cells), rows, width, out);
         }
     }
 }
