@@ -1,12 +1,18 @@
 //! Heat diffusion.
 
+mod command;
 mod physical;
+mod pictures;
 mod reference;
 mod steps;
+mod window;
 
 use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
     steps::register(suite);
     physical::register(suite);
+    command::register(suite);
+    pictures::register(suite);
+    window::register(suite);
 }

@@ -1,12 +1,16 @@
 //! A window that shows pictures as they come.
 
 use std::cell::Cell;
+use std::ffi::c_int;
+use std::io::Write;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use minifb::{InputCallback, Key, ScaleMode, Window, WindowOptions};
+use x11_dl::xlib::{Display, XErrorEvent, Xlib};
 
 use super::Picture;
-use crate::{Error, Result, Size};
+use crate::{Error, Result, Size, files};
 
 /// A small picture is enlarged until its longest side is near this.
 const COMFORTABLE_SIDE: usize = 768;
@@ -34,6 +38,31 @@ impl InputCallback for Keys {
     }
 }
 
+/// Whether a request about the window has failed, as they do once another program has destroyed it.
+static WINDOW_LOST: AtomicBool = AtomicBool::new(false);
+
+/// Left alone, Xlib ends the process at any failure, which would lose the result and leave files behind.
+fn handle_failures() {
+    extern "C" fn window_lost(_: *mut Display, _: *mut XErrorEvent) -> c_int {
+        WINDOW_LOST.store(true, Ordering::Relaxed);
+        0
+    }
+    /// Xlib does not allow this one to return.
+    extern "C" fn display_lost(_: *mut Display) -> c_int {
+        let _ = writeln!(std::io::stderr(), "error: The display has gone, so nothing was written.");
+        // SAFETY: no precondition. Other threads are still at work, so no exit handler may run.
+        files::abandon_all(|| unsafe { libc::_exit(1) });
+        0
+    }
+    if let Ok(xlib) = Xlib::open() {
+        // SAFETY: the handlers have the signatures that Xlib expects, and make no request of it.
+        unsafe {
+            (xlib.XSetErrorHandler)(Some(window_lost));
+            (xlib.XSetIOErrorHandler)(Some(display_lost));
+        }
+    }
+}
+
 pub(crate) struct Viewer {
     window: Window,
     wishes: Rc<Wishes>,
@@ -57,6 +86,7 @@ impl Viewer {
                          use --animate FILE.gif to record the run instead";
                 Error::data("open a window", cause)
             })?;
+        handle_failures();
         let wishes = Rc::<Wishes>::default();
         window.set_input_callback(Box::new(Keys(Rc::clone(&wishes))));
         window.set_target_fps(0);
@@ -88,6 +118,6 @@ impl Viewer {
 
     /// Whether Esc has been pressed, or the window closed.
     pub fn is_ended(&self) -> bool {
-        self.wishes.end.get() || !self.window.is_open()
+        self.wishes.end.get() || !self.window.is_open() || WINDOW_LOST.load(Ordering::Relaxed)
     }
 }
