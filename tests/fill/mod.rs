@@ -1,17 +1,22 @@
 //! `fill`, as a library function and as a command.
 
 mod command;
-mod library;
 mod reference;
+mod solver;
+mod surface;
 
 use rasterkern::{Device, FillMethod, FillOptions, FillReport, Grid, Size};
 
 use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
-    library::register(suite);
+    surface::register(suite);
+    solver::register(suite);
     command::register(suite);
 }
+
+/// What storing a height as an `f32` can add to its error.
+const ROUNDING: f64 = 1e-4;
 
 const METHODS: [FillMethod; 2] = [FillMethod::Smooth, FillMethod::Laplace];
 
@@ -48,6 +53,10 @@ fn options(method: FillMethod) -> FillOptions {
     let mut options = FillOptions::default();
     options.method = method;
     options
+}
+
+fn square(_: f64) -> [f64; 2] {
+    [1.0, 1.0]
 }
 
 fn in_disc(x: usize, y: usize, [column, row, radius]: [usize; 3]) -> bool {
