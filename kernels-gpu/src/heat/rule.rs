@@ -46,19 +46,27 @@ impl Role {
         self.0 & Self::FREE != 0
     }
 
-    /// `value` for a free cell, and zero for any other.
-    #[inline(always)]
-    pub fn if_free(self, value: f32) -> f32 {
-        if self.is_free() { value } else { 0.0 }
-    }
-
-    /// The neighbours that a free cell exchanges heat with.
+    /// The neighbours that a free cell exchanges heat with, and zero for any other cell.
     #[inline(always)]
     pub fn neighbours(self) -> f32 {
-        // The low bits of 2²³ count units. A GPU converts integers at an eighth of this speed.
-        const UNITS: f32 = 8_388_608.0;
-        f32::from_bits(UNITS.to_bits() | u32::from(self.0 & Self::NEIGHBOURS)) - UNITS
+        Self::neighbours_in(self.0.into(), 0)
     }
+
+    /// The same, for the role in one byte of a word.
+    #[inline(always)]
+    pub fn neighbours_in(word: u32, byte: usize) -> f32 {
+        // The count goes into the bits of a float that stand for units, with no shift if it lies low
+        // enough. A GPU converts integers at an eighth of this speed.
+        let (word, place) = if byte < 3 { (word, 8 * byte) } else { (word >> 24, 0) };
+        let carrier = (1_u32 << (23 - place)) as f32;
+        f32::from_bits(carrier.to_bits() | word & u32::from(Self::NEIGHBOURS) << place) - carrier
+    }
+}
+
+/// `value`, from 0 to 1, for a cell that has [`Role::neighbours`], and zero for any other.
+#[inline(always)]
+pub fn if_linked(neighbours: f32, value: f32) -> f32 {
+    neighbours.min(value)
 }
 
 /// A cell's temperature, and those of its neighbours.

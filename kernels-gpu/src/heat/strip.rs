@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Layout;
 use super::sweep::{Cells, Sweep, unrolled};
-use super::tuning::{HALO, LANE_CELLS, STRIP_STEPS, TILE};
+use super::tuning::{HALO, LANE_CELLS, STRIP_PREFETCH_ROWS, STRIP_STEPS, TILE};
 use crate::intrinsics::thread;
 use crate::{Span, SpanMut, kernel};
 
@@ -69,10 +69,13 @@ unsafe fn stream(p: Params) {
 
     // SAFETY: the last pair ends one row below the halo, where ordinary cells still have neighbours.
     let read_pair = |index| unsafe { [p.before.load(index), p.before.load(index + pitch)] };
+    // Two lanes share a sector of the cache, so they ask for different rows.
+    let ahead = (STRIP_PREFETCH_ROWS + thread::thread_idx_x() as usize % 2) * pitch;
     let mut steps = [Sweep::default(); STRIP_STEPS];
     let mut next = read_pair(index);
     for pair in 0..strip.tiles * (TILE / 2) as u32 + STRIP_STEPS as u32 {
         let rows = core::mem::replace(&mut next, read_pair(index + 2 * pitch));
+        p.before.prefetch(index + ahead);
         // SAFETY: the whole warp takes every turn.
         let rows = unsafe { push_pair(&mut steps, rows, p.rate) };
         if writes && pair >= STRIP_STEPS as u32 {

@@ -22,8 +22,19 @@ pub struct Sweep {
 }
 
 impl Sweep {
-    /// Takes the next row, and returns the one before it, a step later. The first two rows that come
-    /// out are meaningless, as are the warp's outermost cells.
+    /// A sweep that steps `centre` first.
+    ///
+    /// # Safety
+    /// All 32 lanes reach this call together.
+    #[inline(always)]
+    pub unsafe fn starting(above: Cells, centre: Cells) -> Self {
+        // SAFETY: by this function's contract.
+        let left = with_first(unsafe { shuffle_up(centre[LANE_CELLS - 1], 1) }, centre);
+        Self { centre, behind: from_fn(|cell| left[cell] + above[cell]) }
+    }
+
+    /// Takes the next row, and returns the one before it, a step later. The warp's outermost cells
+    /// are meaningless, as are the first two rows out of a default sweep.
     ///
     /// # Safety
     /// All 32 lanes reach this call together.
@@ -55,15 +66,15 @@ pub fn with_last(cells: Cells, last: f32) -> Cells {
     [cells[1], cells[2], cells[3], last]
 }
 
-/// Repeats a statement for each index below 16, where the compiler would give up unrolling a loop and
+/// Repeats a statement for each of up to 16 indices, where the compiler would give up unrolling a loop and
 /// move its arrays from registers to memory.
 macro_rules! unrolled {
-    (for $index:ident in 0..$count:expr => $body:expr) => {
-        unrolled!(@ $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    (for $index:ident in $range:expr => $body:expr) => {
+        unrolled!(@ $index, $range, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     };
-    (@ $index:ident, $count:expr, $body:expr, $($value:literal)*) => {{
-        const { assert!($count <= 16) };
-        $(if let Some($index) = (0..$count).nth($value) {
+    (@ $index:ident, $range:expr, $body:expr, $($turn:literal)*) => {{
+        const { assert!($range.end - $range.start <= 16) };
+        $(if let Some($index) = $range.nth($turn) {
             $body;
         })*
     }};

@@ -10,8 +10,9 @@ use super::rule::{self, Cross, Rates};
 use super::sweep::{Cells, Sweep, unrolled, with_first, with_last};
 use super::tuning::{HALO, LANE_CELLS, SPAN, TILE, TILE_WARPS};
 use super::{Layout, Role};
+use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
+use crate::intrinsics::thread;
 use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_id, shuffle_down, shuffle_up};
-use crate::intrinsics::{shared, thread};
 use crate::math::Real;
 use crate::{Span, SpanMut, kernel};
 
@@ -54,13 +55,15 @@ impl Place {
         ((row as u32) < self.rows_inside).then_some(index)
     }
 
+    /// The roles in a row of the patch, a byte each.
+    ///
     /// # Safety
     /// `roles` has the layout's cells.
     #[inline(always)]
-    unsafe fn roles(self, roles: Span<Role>, row: usize) -> [Role; LANE_CELLS] {
+    unsafe fn roles(self, roles: Span<Role>, row: usize) -> u32 {
         // SAFETY: the cells are in the layout, and aligned.
         let read = |index| unsafe { u32::from_le_bytes(roles.cast().load(index)) };
-        self.index(row).map_or(0, read).to_le_bytes().map(Role)
+        self.index(row).map_or(0, read)
     }
 }
 
@@ -82,22 +85,41 @@ fn is_own() -> bool {
     tile.contains(&offset()) & tile.contains(&(warp() * ROWS))
 }
 
-/// The rows above and below a patch. The block's outermost warps get meaningless ones.
-///
-/// # Safety
-/// The whole block reaches this call together, with [`SHARED_BYTES`], and `step` counts the calls.
-#[inline(always)]
-unsafe fn exchange(patch: &Patch, step: u32) -> (Cells, Cells) {
-    // Steps alternate between two halves, so that one barrier is enough.
-    let half = shared::dynamic_shared_mem::<f32>().after(step as usize % 2 * 2 * TILE_WARPS * SPAN);
-    let first_row = |warp: usize| warp % TILE_WARPS * 2 * SPAN + offset();
-    let last_row = |warp: usize| first_row(warp) + SPAN;
-    // SAFETY: each thread writes places of its own, and reads others' only after the barrier.
-    unsafe {
-        half.store(first_row(warp()), patch[0]);
-        half.store(last_row(warp()), patch[ROWS - 1]);
-        thread::sync_threads();
-        (half.load(last_row(warp() + TILE_WARPS - 1)), half.load(first_row(warp() + 1)))
+/// The first and last rows of each warp, on their way to its neighbours.
+struct Exchange(Shared<f32>);
+
+impl Exchange {
+    #[inline(always)]
+    fn first_row(warp: usize) -> usize {
+        warp % TILE_WARPS * 2 * SPAN + offset()
+    }
+
+    /// # Safety
+    /// The block has [`SHARED_BYTES`], and `step` counts the exchanges that it has finished.
+    #[inline(always)]
+    unsafe fn start(patch: &Patch, step: u32) -> Self {
+        // Steps alternate between two halves, so that one barrier is enough.
+        let half = dynamic_shared_mem::<f32>().after(step as usize % 2 * 2 * TILE_WARPS * SPAN);
+        // SAFETY: these places are this thread's, and a barrier has passed since they were read.
+        unsafe {
+            half.store(Self::first_row(warp()), patch[0]);
+            half.store(Self::first_row(warp()) + SPAN, patch[ROWS - 1]);
+        }
+        Self(half)
+    }
+
+    /// The rows above and below the patch. The block's outermost warps get meaningless ones.
+    ///
+    /// # Safety
+    /// The whole block reaches this call together.
+    #[inline(always)]
+    unsafe fn finish(self) -> (Cells, Cells) {
+        let above = Self::first_row(warp() + TILE_WARPS - 1) + SPAN;
+        // SAFETY: by this function's contract; the barrier follows the writes.
+        unsafe {
+            thread::sync_threads();
+            (self.0.load(above), self.0.load(Self::first_row(warp() + 1)))
+        }
     }
 }
 
@@ -110,8 +132,8 @@ trait Stepper {
     unsafe fn load(p: &Params, place: Place) -> Self;
 
     /// # Safety
-    /// All 32 lanes reach this call together.
-    unsafe fn step(&self, patch: &mut Patch, above: Cells, below: Cells);
+    /// The whole block reaches this call together.
+    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange);
 }
 
 #[derive(Default)]
@@ -129,24 +151,28 @@ impl Stepper for Even {
         unrolled!(for row in 0..ROWS => {
             // SAFETY: by this function's contract.
             let roles = unsafe { place.roles(p.roles, row) };
-            even.neighbours[row] = roles.map(Role::neighbours);
-            even.rates[row] = roles.map(|role| role.if_free(p.rate));
+            even.neighbours[row] = from_fn(|cell| Role::neighbours_in(roles, cell));
+            even.rates[row] = even.neighbours[row].map(|count| rule::if_linked(count, p.rate));
         });
         even
     }
 
+    /// The first row comes last, so that there is work to do while the exchange is under way.
     #[inline(always)]
-    unsafe fn step(&self, patch: &mut Patch, above: Cells, below: Cells) {
-        let mut sweep = Sweep::default();
-        let unused = Cells::default();
+    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange) {
+        const MIDDLE: usize = ROWS / 2;
+        let (first, second) = (patch[0], patch[1]);
         // SAFETY: by this function's contract.
         unsafe {
-            sweep.push(above, unused, unused);
-            sweep.push(patch[0], unused, unused);
-            unrolled!(for row in 0..ROWS => {
-                let next = *patch.get(row + 1).unwrap_or(&below);
-                patch[row] = sweep.push(next, self.neighbours[row], self.rates[row]);
-            });
+            let mut sweep = Sweep::starting(first, second);
+            let mut push =
+                |row: usize, below| sweep.push(below, self.neighbours[row], self.rates[row]);
+            unrolled!(for row in 1..MIDDLE => patch[row] = push(row, patch[row + 1]));
+            let (above, below) = exchange.finish();
+            unrolled!(for row in MIDDLE..ROWS - 1 => patch[row] = push(row, patch[row + 1]));
+            patch[ROWS - 1] = push(ROWS - 1, below);
+            patch[0] =
+                Sweep::starting(above, first).push(second, self.neighbours[0], self.rates[0]);
         }
     }
 }
@@ -165,7 +191,8 @@ impl Stepper for Uneven {
         // SAFETY: by this function's contract, and the row is clamped to the grid.
         unsafe {
             unrolled!(for row in 0..ROWS => {
-                uneven.freedom[row] = place.roles(p.roles, row).map(|role| role.if_free(1.0));
+                let roles = place.roles(p.roles, row);
+                uneven.freedom[row] = from_fn(|cell| rule::if_linked(Role::neighbours_in(roles, cell), 1.0));
                 let nearest = place.row.wrapping_add(row).min(p.layout.size.height - 1);
                 uneven.rates[row] = p.row_rates.get(nearest);
             });
@@ -174,7 +201,9 @@ impl Stepper for Uneven {
     }
 
     #[inline(always)]
-    unsafe fn step(&self, patch: &mut Patch, mut above: Cells, below: Cells) {
+    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange) {
+        // SAFETY: by this function's contract.
+        let (mut above, below) = unsafe { exchange.finish() };
         unrolled!(for row in 0..ROWS => {
             let (centre, down) = (patch[row], *patch.get(row + 1).unwrap_or(&below));
             // SAFETY: by this function's contract.
@@ -260,8 +289,8 @@ unsafe fn step_tile<S: Stepper>(p: Params) {
             p.prefetch(thread::block_idx_x() + p.resident);
         }
         for step in 0..p.steps {
-            let (above, below) = exchange(&patch, step);
-            stepper.step(&mut patch, above, below);
+            let exchange = Exchange::start(&patch, step);
+            stepper.step(&mut patch, exchange);
         }
         unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) && is_own() {
             p.after.store(index, patch[row]);
@@ -299,7 +328,7 @@ unsafe fn survey(p: SurveyParams) {
     // SAFETY: by this function's contract; all lanes vote, and one writes.
     unsafe {
         for row in 0..ROWS {
-            for role in place.roles(p.roles, row) {
+            for role in place.roles(p.roles, row).to_le_bytes().map(Role) {
                 free |= role.is_free() & is_own();
                 odd |= role != Role::ORDINARY;
                 too_hot |= role == Role::TOO_HOT;

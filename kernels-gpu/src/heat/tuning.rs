@@ -18,8 +18,8 @@ pub const TILE_WARPS: usize = 8;
 pub const STRIP_STEPS: usize = 15;
 /// The most tiles in a strip. Longer strips repeat fewer rows, but share out less evenly.
 pub const STRIP_TILES: usize = 6;
-/// Strips are shortened until there are this many for each warp that the GPU runs at once.
-pub const STRIPS_PER_WARP: usize = 2;
+/// How many rows ahead a strip asks for memory.
+pub const STRIP_PREFETCH_ROWS: usize = 4;
 
 /// Threads in a block of the kernels that only copy.
 pub const COPY_BLOCK: u32 = 256;

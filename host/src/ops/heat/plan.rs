@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use kernels_gpu::heat::strip::Strip;
 use kernels_gpu::heat::tile::found;
-use kernels_gpu::heat::tuning::{STRIP_TILES, STRIPS_PER_WARP};
+use kernels_gpu::heat::tuning::STRIP_TILES;
 
 use crate::buffer::Buffer;
 use crate::{Device, Result, Size};
@@ -75,9 +75,7 @@ impl Plan {
         // A strip is one warp's work, so too few of them would leave most of the GPU idle.
         let warps = if ordinary > resident_tiles { resident_strips()? } else { None };
         let strips = match warps.filter(|&warps| 2 * ordinary >= warps) {
-            Some(warps) => {
-                survey.strips((ordinary / (STRIPS_PER_WARP * warps)).clamp(1, STRIP_TILES))
-            }
+            Some(warps) => survey.strips(ordinary.div_ceil(warps).min(STRIP_TILES)),
             None => Vec::new(),
         };
         if strips.is_empty() {

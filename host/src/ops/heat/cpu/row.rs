@@ -97,15 +97,21 @@ impl CellRule for Ordinary {
 impl CellRule for Even<'_> {
     #[inline(always)]
     fn apply(self, cell: usize, cross: Cross, weigh: impl FnMut(f32, f32, f32) -> f32) -> f32 {
-        let role = self.1[cell];
-        rule::even(cross.centre, cross.around(), role.neighbours(), role.if_free(self.0), weigh)
+        let neighbours = self.1[cell].neighbours();
+        rule::even(
+            cross.centre,
+            cross.around(),
+            neighbours,
+            rule::if_linked(neighbours, self.0),
+            weigh,
+        )
     }
 }
 
 impl CellRule for Uneven<'_> {
     #[inline(always)]
     fn apply(self, cell: usize, cross: Cross, weigh: impl FnMut(f32, f32, f32) -> f32) -> f32 {
-        rule::uneven(cross, self.0, self.1[cell].if_free(1.0), weigh)
+        rule::uneven(cross, self.0, rule::if_linked(self.1[cell].neighbours(), 1.0), weigh)
     }
 }
 
