@@ -23,7 +23,7 @@ use crate::window::Window;
 use crate::{Error, HeatOptions, HeatRun, HeatScene, Result, Size};
 
 /// Steps of single cells a second, on one core and on a GPU. See docs/performance.md.
-const CORE_RATE: f64 = 5e9;
+const CORE_RATE: f64 = 3.5e9;
 const GPU_RATE: f64 = 1500e9;
 
 const STEPS: u64 = 90;
