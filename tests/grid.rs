@@ -1,6 +1,6 @@
 //! Grids and devices, apart from any operation.
 
-use rasterkern::{Device, Error, Grid, Size};
+use rasterkern::{Device, Error, Grid, Size, Sum};
 
 use crate::support::{AWKWARD_SIZES, Outcome, Suite};
 
@@ -8,6 +8,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(cells_come_back_unchanged);
     suite.on_each_device(filling_reaches_every_cell);
     suite.on_each_device(impossible_sizes_are_errors);
+    suite.on_each_device(threads_share_a_device_and_a_grid);
 }
 
 fn cells_come_back_unchanged(device: &Device) -> Outcome {
@@ -38,6 +39,24 @@ fn impossible_sizes_are_errors(device: &Device) -> Outcome {
     for side in [1 << 22, usize::MAX] {
         let huge = Grid::filled(device, Size::new(side, side), 1);
         assert!(matches!(huge, Err(Error::TooLarge { .. })), "{huge:?}");
+    }
+    Ok(())
+}
+
+fn threads_share_a_device_and_a_grid(device: &Device) -> Outcome {
+    let size = Size::new(301, 17);
+    let ones = &Grid::filled(device, size, 1)?;
+    let count_from = |start: i32| {
+        let add_one = |total: Grid<i32>, _| Sum::new().grid(&total).grid(ones).compute();
+        (0..10).try_fold(Grid::filled(device, size, start)?, add_one)
+    };
+    let totals = std::thread::scope(|scope| {
+        [0, 100, 200, 300]
+            .map(|start| scope.spawn(move || count_from(start)))
+            .map(|thread| thread.join())
+    });
+    for (total, expected) in totals.into_iter().zip([10, 110, 210, 310]) {
+        assert!(total.expect("no thread panics")?.to_vec()? == vec![expected; size.cells()]);
     }
     Ok(())
 }

@@ -1,7 +1,55 @@
 //! Fast, exact raster kernels for NVIDIA GPUs, with the same results on the CPU.
 //!
 //! A [`Grid`] holds cells on a [`Device`]. Operations take grids and return grids on the same device,
-//! so a chain of them copies nothing until you ask for the result.
+//! so a chain of them copies nothing until you ask for the result. Devices and grids may be shared
+//! between threads.
+//!
+//! | To | Use |
+//! |---|---|
+//! | Add grids and numbers | [`Sum`], [`add_in_place`] |
+//! | Measure from one place | [`distance()`], [`slant_distance`] |
+//! | Measure to the nearest target | [`proximity()`] |
+//! | Diffuse heat | [`heat()`], [`HeatRun`] |
+//! | Fill voids | [`fill()`] |
+//! | Run a kernel of your own | [`CustomKernel`] |
+//! | Read and write files | [`Raster`], [`write_raster`] |
+//!
+//! # Slices in and out
+//!
+//! ```
+//! use rasterkern::{Device, Grid, Size, Sum};
+//!
+//! let device = Device::gpu(0).unwrap_or(Device::cpu());
+//! let a = Grid::from_slice(&device, Size::new(3, 1), &[1, 2, 3])?;
+//! let b = Grid::from_slice(&device, Size::new(3, 1), &[10, 20, 30])?;
+//! let mut sums = [0; 3];
+//! Sum::new().grid(&a).grid(&b).compute()?.copy_to(&mut sums)?;
+//! assert_eq!(sums, [11, 22, 33]);
+//! # Ok::<(), rasterkern::Error>(())
+//! ```
+//!
+//! # From file to file, through a chain that stays on the device
+//!
+//! ```
+//! use rasterkern::{Device, FillOptions, HeatOptions, Raster, Sum, WriteOptions};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let (input, output) = (folder.path().join("in.tif"), folder.path().join("out.tif"));
+//! # let cells = [5.0, 5.0, f32::NAN, 5.0];
+//! # let grid = rasterkern::Grid::from_slice(&Device::cpu(), rasterkern::Size::new(2, 2), &cells)?;
+//! # rasterkern::write_raster(&input, &grid, &WriteOptions::default())?;
+//! let device = Device::gpu(0).unwrap_or(Device::cpu());
+//! let raster = Raster::open(&input)?;
+//! let mut options = FillOptions::default();
+//! options.geometry = raster.geometry();
+//!
+//! let (whole, _) = rasterkern::fill(&raster.read(&device, 1)?, &options)?;
+//! let smooth = rasterkern::heat(&whole, &HeatOptions::steps(10, 0.25))?;
+//! let raised = Sum::new().grid(&smooth).constant(1000).compute::<i16>()?;
+//! rasterkern::write_raster(&output, &raised, &WriteOptions::like(&raster))?;
+//! # assert_eq!(Raster::open(&output)?.read_stored::<i16>(&device, 1)?.to_vec()?, [1005; 4]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod buffer;
 #[doc(hidden)]

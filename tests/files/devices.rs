@@ -1,5 +1,8 @@
 //! Choosing a device, and reporting on the run.
 
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use rasterkern::{Device, Size};
 
 use crate::support::{Fixture, Folder, Need, Outcome, Run, Suite};
@@ -10,6 +13,7 @@ pub fn register(suite: &mut Suite) {
     suite.needing(&[Need::Emulator], |suite| {
         suite.once(an_old_or_full_gpu_is_explained);
         suite.once(a_small_job_stays_on_the_cpu);
+        suite.once(a_large_job_leaves_an_unusable_gpu_with_a_note);
     });
 }
 
@@ -42,11 +46,13 @@ fn the_report_names_the_device_and_the_stages(device: &Device) -> Outcome {
     Ok(())
 }
 
+/// The emulator's settings for a card that cannot take a job, and the cause that should be named.
+const UNUSABLE: [(&str, &str, &str); 2] =
+    [("EMULATED_CAPABILITY", "61", "sm_75 or newer"), ("EMULATED_MEMORY", "4", "of GPU memory")];
+
 fn an_old_or_full_gpu_is_explained() -> Outcome {
     let folder = scene()?;
-    for (variable, value, cause) in
-        [("EMULATED_CAPABILITY", "61", "sm_75 or newer"), ("EMULATED_MEMORY", "4", "of GPU memory")]
-    {
+    for (variable, value, cause) in UNUSABLE {
         Run::of(folder.emulated("add in.tif 1 -o out.tif --device gpu").env(variable, value))
             .fails(1, &[cause]);
         assert_eq!(folder.names(), ["in.tif"]);
@@ -64,5 +70,20 @@ fn a_small_job_stays_on_the_cpu() -> Outcome {
         Run::of(&mut scene()?.emulated("add in.tif 1 -o out.tif --json")).report()["device"],
         "cpu"
     );
+    Ok(())
+}
+
+/// A job that is worth a GPU is too long for a test, so it is stopped once it has spoken.
+fn a_large_job_leaves_an_unusable_gpu_with_a_note() -> Outcome {
+    for (variable, value, cause) in UNUSABLE {
+        let folder = Folder::new();
+        let mut command = folder.emulated("heat --steps 50000 --threads 1 -o out.tif");
+        let mut child = command.env(variable, value).stderr(Stdio::piped()).spawn()?;
+        let mut note = String::new();
+        BufReader::new(child.stderr.take().ok_or("no pipe")?).read_line(&mut note)?;
+        child.kill()?;
+        assert_eq!(child.wait()?.code(), None, "it should have been running: {note}");
+        assert!(note.contains(cause) && note.ends_with("Using the CPU.\n"), "{note}");
+    }
     Ok(())
 }
