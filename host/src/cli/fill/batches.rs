@@ -10,10 +10,12 @@ use crate::ops::fill::{Mosaic, Problem};
 use crate::{Device, FillMethod, FillOptions, FillReport, Result, Size, cpu};
 
 /// Bytes of a `laplace` problem that are solved in a second. See docs/performance.md.
-const CORE_RATE: f64 = 0.45e9;
-const GPU_RATE: f64 = 18e9;
+const CORE_RATE: f64 = 0.4e9;
+const GPU_RATE: f64 = 24e9;
 /// How much longer `smooth` takes.
-const SMOOTH_FACTOR: f64 = 1.7;
+const SMOOTH_FACTOR: f64 = 1.8;
+/// The solver waits for memory, so more cores than this make it no faster.
+const USEFUL_CORES: usize = 3;
 
 pub(super) struct Batches<'a> {
     pub job: &'a Job,
@@ -73,7 +75,7 @@ impl Batches<'_> {
         device: &Device,
         copier: &Copier,
         patches: &mut Patches,
-        progress: &dyn Fn(f64),
+        progress: &(dyn Fn(f64) + Sync),
     ) -> Result<FillReport> {
         let Self { job, options, .. } = *self;
         let (tiles, encoding) = (&copier.tiles, copier.encoding());
@@ -92,10 +94,11 @@ impl Batches<'_> {
     fn cost(&self, bytes: u64) -> Cost {
         let factor = if self.options.method == FillMethod::Smooth { SMOOTH_FACTOR } else { 1.0 };
         let work = bytes as f64 * factor;
+        let surplus = (rayon::current_num_threads() as f64 / USEFUL_CORES as f64).max(1.0);
         // Only the rims go up and only the solution, one vector in ten, comes down.
         let bus_bytes = bytes / 10;
         Cost {
-            cpu_seconds: work / CORE_RATE,
+            cpu_seconds: work / CORE_RATE * surplus,
             gpu_seconds: work / GPU_RATE,
             bus_bytes,
             gpu_bytes: bytes,

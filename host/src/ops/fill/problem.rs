@@ -83,7 +83,7 @@ impl Problem {
         device: &Device,
         rim_values: Vec<f64>,
         options: &FillOptions,
-        progress: &dyn Fn(f64),
+        progress: &(dyn Fn(f64) + Sync),
     ) -> Result<(Buffer<f64>, Filled)> {
         self.check_finite(&rim_values)?;
         let wanted = match options.max_distance {
@@ -101,8 +101,10 @@ impl Problem {
 
         let levels = Level::hierarchy(device, &self.layouts, &self.outside, self.energy)?;
         let [right_side, guess] = levels[0].load(&self.rim, rim_values, bounds)?;
+        let solve = || Solver::new(&levels, right_side, guess)?.solve(options.tolerance, progress);
+        // From outside the pool, each of the hundreds of passes would wait for a worker to wake.
         let (solution, convergence) =
-            Solver::new(&levels, right_side, guess)?.solve(options.tolerance, progress)?;
+            if device.is_gpu() { solve() } else { rayon::scope(|_| solve()) }?;
         let values = levels[0].unload(&solution, &wanted, clamps)?;
         let Convergence { iterations, residual, error } = convergence;
         let (voids, cells) = (voids.count, values.len());
