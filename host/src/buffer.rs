@@ -8,6 +8,8 @@ use crate::{Device, Error, Result, cpu, gpu};
 
 /// What debug builds put in every byte of an output, so that a cell that nothing wrote shows.
 const POISON: u8 = 0xA5;
+/// The elements that one core fills or copies at a time.
+const SHARE: usize = 1 << 18;
 
 /// Elements in the memory of one device. On a GPU they start at a multiple of 256 bytes.
 ///
@@ -143,7 +145,11 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         let mut copy = Self::allocate(&self.device, self.len)?;
         match (&mut copy.storage, &self.storage) {
             (Storage::Gpu(to), Storage::Gpu(from)) => to.copy_from(from)?,
-            _ => copy.upload(0, self.host()?)?,
+            _ => {
+                let shares =
+                    copy.host_mut()?.par_chunks_mut(SHARE).zip(self.host()?.par_chunks(SHARE));
+                shares.for_each(|(to, from)| to.copy_from_slice(from));
+            }
         }
         Ok(copy)
     }
@@ -151,7 +157,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     /// Sets every element. The size of `T` must divide 16.
     pub fn fill(&mut self, value: T) -> Result<()> {
         match &mut self.storage {
-            Storage::Host(own) => own.par_chunks_mut(1 << 18).for_each(|chunk| chunk.fill(value)),
+            Storage::Host(own) => own.par_chunks_mut(SHARE).for_each(|chunk| chunk.fill(value)),
             Storage::Gpu(memory) => memory.fill(value)?,
         }
         Ok(())

@@ -9,6 +9,8 @@ use super::{LARGEST, Neighbourhood, Params, Tile};
 use crate::Size;
 use crate::intrinsics::thread;
 
+/// The cells that the CPU computes before it stores any, which lets its loop vectorise.
+const RUN: usize = 256;
 const ROWS: usize = 8;
 pub const TILE: Tile = Tile { size: Size::new(128, ROWS), threads: 128, shared_bytes: 0 };
 
@@ -101,7 +103,7 @@ unsafe fn any_cell<const N: usize>(
     unsafe { p.compute(column, row, cell, |right, down| p.read(column + right, row + down)) }
 }
 
-/// The CPU's twin of [`column()`]. Away from the edges its loop tests no bounds, and so vectorises.
+/// The CPU's twin of [`column()`]. Away from the edges its loop tests no bounds.
 ///
 /// # Safety
 /// As [`NeighbourhoodKernel::row`](super::NeighbourhoodKernel::row).
@@ -116,10 +118,17 @@ pub unsafe fn row<const N: usize>(p: Params, row: usize, cell: fn(&Neighbourhood
             any_cell(p, column, row, cell);
         }
         let blank = p.neighbourhood(row, [[0.0; N]; N]);
-        for column in interior {
-            let corner = (row - reach) * width + column - reach;
-            let cells = square(|across, down| p.input.get(corner + down * width + across));
-            p.output.set(row * width + column, Neighbourhood { cells, ..blank }.result(cell));
+        let mut results = [0.0; RUN];
+        for start in interior.clone().step_by(RUN) {
+            let results = &mut results[..RUN.min(interior.end - start)];
+            for (column, result) in (start..).zip(results.iter_mut()) {
+                let corner = (row - reach) * width + column - reach;
+                let cells = square(|across, down| p.input.get(corner + down * width + across));
+                *result = Neighbourhood { cells, ..blank }.result(cell);
+            }
+            for (column, result) in (start..).zip(results.iter()) {
+                p.output.set(row * width + column, *result);
+            }
         }
     }
 }
