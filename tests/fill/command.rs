@@ -1,7 +1,7 @@
 //! From file to file.
 
 use gdal::raster::GdalType;
-use rasterkern::{Device, FillMethod, Size};
+use rasterkern::{Device, FillMethod, Raster, Size};
 
 use super::{Terrain, in_disc, options};
 use crate::support::{
@@ -232,10 +232,11 @@ fn real_rasters_are_filled() -> Outcome {
         assert_eq!([&report["cells_filled"], &report["cells_left"]], [filled, 0], "{name}");
         let (before, after) =
             (read_band(folder.path(name), 1)?, read_band(folder.path("out.tif"), 1)?);
-        assert_eq!(after.cell_type, before.cell_type);
+        // Text with many digits is read as Float64, where GDAL alone rounds it to Float32.
+        assert_eq!(after.cell_type, Raster::open(folder.path(name))?.cell_type(1)?.to_string());
         let was_void = |old: f64| old.is_nan() || old == -9999.0;
         assert_cells(&after.values, &before.values, |new, old| {
-            new == old || (was_void(old) && new > -9000.0)
+            new as f32 == old as f32 || (was_void(old) && new > -9000.0)
         });
     }
     Ok(())
