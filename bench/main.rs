@@ -3,6 +3,7 @@
 mod add;
 mod distance;
 mod fill;
+mod geodesy;
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/support/ground.rs"]
 mod ground;
@@ -27,6 +28,7 @@ const GROUPS: &[Group] = &[
     ("proximity-gpu", proximity::gpu),
     ("proximity-cpu", proximity::cpu),
     ("proximity-files", proximity::files),
+    ("geodesy-accuracy-cpu", geodesy::accuracy),
     ("heat-gpu", heat::gpu),
     ("heat-cpu", heat::cpu),
     ("transfer-gpu", pipeline::fixed_costs),

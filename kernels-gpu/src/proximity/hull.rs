@@ -71,7 +71,7 @@ impl<M: Metric> Scene<M> {
     #[inline(always)]
     pub fn column(&self, strip: u32, hull: u32) -> Column<'_, M> {
         let lane = if self.hulls.lanes == EDGES { hull * (SIDE - 1) } else { hull };
-        let lane = lane.min(self.sheet.mask.width - 1 - self.sheet.column(strip));
+        let lane = lane.min(self.sheet.lanes(strip) - 1);
         Column { scene: self, strip, hull, lane }
     }
 
@@ -268,33 +268,29 @@ impl<M: Metric> Column<'_, M> {
             if upper == NONE {
                 return;
             }
-            let leave = |from: u32, to: u32| {
-                if from / SIDE != to / SIDE {
-                    hulls.members.set(self.slot(from / SIDE), 0);
-                }
-                to
-            };
             let (mut upper_site, mut lower_site) = (self.site(upper), self.site(lower));
-            // Each side takes turns to give way, until neither does.
+            // One side gives way while it can, and then the other, until neither does. Both take the
+            // same path, so that the lanes of a warp stay together.
             let (mut upward, mut at_rest) = (true, 0);
             while at_rest < 2 {
-                let mut hidden = false;
-                if upward && upper != first {
-                    let row = self.previous(upper);
+                let (from, end) = if upward { (upper, first) } else { (lower, last) };
+                if from != end {
+                    let row = if upward { self.previous(from) } else { self.next(from) };
                     let site = self.site(row);
-                    hidden = metric.hides([site, upper_site, lower_site]);
-                    if hidden {
-                        (upper, upper_site) = (leave(upper, row), site);
-                    }
-                } else if !upward && lower != last {
-                    let row = self.next(lower);
-                    let site = self.site(row);
-                    hidden = metric.hides([upper_site, lower_site, site]);
-                    if hidden {
-                        (lower, lower_site) = (leave(lower, row), site);
+                    let sites = match upward {
+                        true => [site, upper_site, lower_site],
+                        false => [upper_site, lower_site, site],
+                    };
+                    if metric.hides(sites) {
+                        if from / SIDE != row / SIDE {
+                            hulls.members.set(self.slot(from / SIDE), 0);
+                        }
+                        (upper, lower) = if upward { (row, lower) } else { (upper, row) };
+                        (upper_site, lower_site, at_rest) = (sites[0], sites[2], 0);
+                        continue;
                     }
                 }
-                (upward, at_rest) = (!upward, if hidden { 0 } else { at_rest + 1 });
+                (upward, at_rest) = (!upward, at_rest + 1);
             }
 
             let (upper_slot, lower_slot) = (self.slot(upper / SIDE), self.slot(lower / SIDE));

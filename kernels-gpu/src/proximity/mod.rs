@@ -27,6 +27,7 @@ pub mod sheet;
 use self::hull::{Grow, Merge};
 use self::mask::{Carry, Summarize};
 use self::metric::{Flat, Metric, Round};
+use self::pack::Pack;
 use self::paint::{Aim, Paint};
 use self::sheet::{Spread, Survey};
 use crate::intrinsics::thread;
@@ -75,8 +76,7 @@ unsafe fn each<S: Stage>(stage: S) {
 }
 
 kernel! {
-    /// Each warp packs one tile.
-    pub const PACK = proximity_pack(pack::Params) => pack::tile;
+    pub const PACK = proximity_pack(Pack) => each::<Pack>;
     /// Each warp tries to settle one tile.
     pub const NEAR = proximity_near(near::Params) => near::tile;
     pub const SUMMARIZE = proximity_summarize(Summarize) => each::<Summarize>;

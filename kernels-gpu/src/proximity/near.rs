@@ -4,24 +4,26 @@
 //! offset. Rows are taken from the cell outward, and once the offset alone is as much as the least so
 //! far, that is the answer. A tile that is not settled within [`REACH`] rows is left to the hulls.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::SIDE;
-use super::metric::Flat;
 use super::paint::Canvas;
-use super::sheet::Sheet;
+use super::sheet::{Sheet, Word};
+use crate::Span;
 use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
 use crate::intrinsics::{thread, warp};
 
-/// The most rows that are searched on each side.
+/// The most rows that are searched on each side, and the most columns that are seen.
 pub const REACH: usize = SIDE as usize;
 /// Rows on each side between tests of whether a tile is settled.
 pub const STRIDE: usize = 4;
-/// Gaps are cut to this, which is beyond reach and keeps every sum within 16 bits.
-pub const WIDEST_GAP: u32 = 2 * SIDE;
+/// Squared distances below this can be settled.
+pub const SQUARES: usize = REACH * REACH;
 /// Rows that a tile can see, its own included.
 pub const VIEW: usize = SIDE as usize + 2 * REACH;
-/// Shared memory for each thread.
-pub const SHARED_BYTES: usize = VIEW * size_of::<u16>();
-/// With targets in fewer rows of a tile's view than this, the search would seldom settle it.
+/// Shared memory for each warp.
+pub const SHARED_BYTES: usize = VIEW * (size_of::<Nearby>() + SIDE as usize);
+/// With targets in fewer rows of a whole tile's view than this, the search would seldom settle it.
 const PROMISING_ROWS: u32 = 6;
 /// The rows that a lane searches for at once.
 const BATCH: usize = 8;
@@ -33,8 +35,8 @@ pub struct Params {
     pub sheet: Sheet,
     /// Covers the sheet, and has no `nearest`.
     pub canvas: Canvas,
-    /// Of square cells.
-    pub metric: Flat,
+    /// What to write for each squared distance below [`SQUARES`].
+    pub lengths: Span<f32>,
 }
 
 impl Params {
@@ -51,40 +53,70 @@ impl Params {
                 rows += unsafe { self.sheet.occupied(strip, band) }.count_ones();
             }
         }
-        rows >= PROMISING_ROWS
+        rows * SIDE >= PROMISING_ROWS * self.sheet.lanes(strip)
+    }
+
+    /// Row `index` of a tile's view.
+    ///
+    /// # Safety
+    /// The sheet is spread, and has this tile.
+    #[inline(always)]
+    pub unsafe fn nearby(&self, strip: u32, band: u32, index: usize) -> Nearby {
+        let row = (band * SIDE + index as u32).wrapping_sub(REACH as u32);
+        let Word { bits, mirrored, before, after } = match row < self.sheet.mask.height {
+            // SAFETY: by this function's contract.
+            true => unsafe { self.sheet.word(strip, row) },
+            false => Word::EMPTY,
+        };
+        let bit = |skipped: u32| (1_u32 << (SIDE - 1)).checked_shr(skipped).unwrap_or(0);
+        Nearby { leftward: [bits, bit(before - 1)], rightward: [mirrored, bit(after - SIDE)] }
+    }
+}
+
+/// A row's targets in a strip and within reach of it, twice over: each as 64 columns, from the highest
+/// bit of the first word on, that run away from one edge of the strip.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Nearby {
+    leftward: [u32; 2],
+    rightward: [u32; 2],
+}
+
+impl Nearby {
+    /// Columns from the strip's column `lane` to the nearest target, or [`REACH`] if that is less.
+    #[inline(always)]
+    pub fn gap(self, lane: u32) -> u32 {
+        let skip =
+            |[high, low]: [u32; 2], count: u32| high << count | low >> 1 >> (SIDE - 1 - count);
+        (skip(self.leftward, SIDE - 1 - lane) | skip(self.rightward, lane)).leading_zeros()
     }
 }
 
 /// Whether a squared distance is final once `reach` rows on each side have been searched.
 #[inline(always)]
 pub fn is_final(squared: u32, reach: usize) -> bool {
-    squared <= ((reach + 1) * (reach + 1)) as u32
+    squared as usize <= ((reach + 1) * (reach + 1)).min(SQUARES - 1)
 }
 
-/// One column of a tile's view: its rows' squared gaps, worked out as they come within reach.
-struct View<'a> {
-    sheet: &'a Sheet,
-    strip: u32,
-    top: u32,
+/// One column of a tile's view: its rows' gaps, worked out as they come within reach.
+struct View {
+    /// The warp's.
+    rows: Shared<Nearby>,
+    /// This lane's. They lie a warp's width apart.
+    gaps: Shared<u8>,
     lane: u32,
-    /// This thread's elements lie a block's width apart.
-    squares: Shared<u16>,
 }
 
-impl View<'_> {
+impl View {
     /// # Safety
-    /// As [`tile`]; the rows are within the view.
+    /// The rows are within the view, and the warp has stored them.
     #[inline(always)]
     unsafe fn fill(&self, first: usize) {
-        for index in first..first + STRIDE {
-            let row = (self.top + index as u32).wrapping_sub(REACH as u32);
-            // SAFETY: the row that is read is the raster's, and the element is this thread's.
-            unsafe {
-                let word = self.sheet.word(self.strip, row.min(self.sheet.mask.height - 1));
-                let [left, right] = word.gaps(self.lane);
-                let gap = left.min(right).min(WIDEST_GAP);
-                let gap = if row < self.sheet.mask.height { gap } else { WIDEST_GAP };
-                self.squares.set(index * super::BLOCK as usize, (gap * gap) as u16);
+        // SAFETY: by this function's contract; the gaps are this lane's alone.
+        unsafe {
+            let rows = self.rows.load::<STRIDE>(first);
+            for index in 0..STRIDE {
+                self.gaps.set((first + index) * SIDE as usize, rows[index].gap(self.lane) as u8);
             }
         }
     }
@@ -92,47 +124,56 @@ impl View<'_> {
     /// # Safety
     /// The rows have been filled.
     #[inline(always)]
-    unsafe fn rows<const N: usize>(&self, first: usize) -> [u32; N] {
-        let mut rows = [0; N];
+    unsafe fn gaps<const N: usize>(&self, first: usize) -> [u32; N] {
+        let (mut gaps, column) = ([0; N], self.gaps.after::<u8>(first * SIDE as usize));
         for index in 0..N {
             // SAFETY: by this function's contract.
-            rows[index] =
-                unsafe { self.squares.get((first + index) * super::BLOCK as usize) }.into();
+            gaps[index] = unsafe { column.get(index * SIDE as usize) }.into();
         }
-        rows
+        gaps
     }
 }
 
 /// A lane searches for one column of the tile, [`BATCH`] rows at a time.
 ///
 /// # Safety
-/// As [`Stage::run`](super::Stage::run). Blocks have [`BLOCK`](super::BLOCK) threads, with
-/// [`SHARED_BYTES`] for each.
+/// As [`Stage::run`](super::Stage::run). Blocks are whole warps, with [`SHARED_BYTES`] for each.
 #[inline(always)]
 pub(super) unsafe fn tile(p: Params) {
     const SPAN: usize = BATCH + STRIDE - 1;
-    let Params { sheet, canvas, metric } = &p;
+    let Params { sheet, canvas, lengths } = &p;
     let number = thread::index_1d() / SIDE as usize;
     if number >= sheet.tile_count() {
         return;
     }
     let (strip, band) = sheet.tile_across(number);
-    let (top, lane) = (band * SIDE, warp::lane_id());
-    let (column, last_column) = (sheet.column(strip) + lane, sheet.mask.width - 1);
-    let squares = dynamic_shared_mem::<u16>().after(thread::thread_idx_x() as usize);
-    let view = View { sheet, strip, top, lane: column.min(last_column) % SIDE, squares };
+    let (top, lane, lanes) = (band * SIDE, warp::lane_id(), sheet.lanes(strip));
+    let warp_number = (thread::thread_idx_x() / SIDE) as usize;
+    let rows: Shared<Nearby> = dynamic_shared_mem::<u8>().after(warp_number * SHARED_BYTES);
+    let gaps = rows.after::<u8>(VIEW).after(lane as usize);
+    let view = View { rows, gaps, lane: lane.min(lanes - 1) };
 
-    // SAFETY: the warp shares the tile and every branch but the one round its stores, so it votes
-    // together. Rows are filled before they are read, and only this thread's cells are written.
+    // SAFETY: the warp shares the tile and every branch but those round its stores, so it waits and
+    // votes together. Rows are filled before they are read, and only this lane's cells are written.
     unsafe {
         if !p.is_promising(strip, band) {
             return sheet.mark_pending(strip);
         }
+        let mut nearby = [Nearby::zeroed(); VIEW / SIDE as usize];
+        for part in 0..nearby.len() {
+            nearby[part] = p.nearby(strip, band, part * SIDE as usize + lane as usize);
+        }
+        for part in 0..nearby.len() {
+            rows.store(part * SIDE as usize + lane as usize, [nearby[part]]);
+        }
+        warp::sync_warp();
+
         let (mut filled_from, mut filled_to) = (REACH, REACH);
-        let rows = SIDE.min(sheet.mask.height - top) as usize;
-        for first in (0..rows).step_by(BATCH) {
+        let height = SIDE.min(sheet.mask.height - top) as usize;
+        let mut index = canvas.index(sheet.column(strip) + lane, top);
+        for first in (0..height).step_by(BATCH) {
             let (own, mut reach) = (REACH + first, 0);
-            let mut least = [u32::MAX; BATCH];
+            let mut least = [0; BATCH];
             loop {
                 while filled_to < own + BATCH + reach + STRIDE {
                     view.fill(filled_to);
@@ -143,16 +184,16 @@ pub(super) unsafe fn tile(p: Params) {
                     view.fill(filled_from);
                 }
                 if reach == 0 {
-                    least = view.rows(own);
+                    least = view.gaps(own).map(|gap| gap * gap);
                 }
-                let over = view.rows::<SPAN>(own - reach - STRIDE);
-                let under = view.rows::<SPAN>(own + reach + 1);
+                let over = view.gaps::<SPAN>(own - reach - STRIDE);
+                let under = view.gaps::<SPAN>(own + reach + 1);
                 let mut most = 0;
                 for row in 0..BATCH {
                     for step in 0..STRIDE {
                         let offset = (reach + step + 1) as u32;
                         let gap = over[row + STRIDE - 1 - step].min(under[row + step]);
-                        least[row] = least[row].min(gap + offset * offset);
+                        least[row] = least[row].min(gap * gap + offset * offset);
                     }
                     most = most.max(least[row]);
                 }
@@ -164,12 +205,12 @@ pub(super) unsafe fn tile(p: Params) {
                     return sheet.mark_pending(strip);
                 }
             }
-            let start = canvas.index(column, top + first as u32);
+            let distances = least.map(|squared| lengths.get(squared as usize));
             for row in 0..BATCH {
-                let distance = canvas.limited(metric.length(least[row].into()));
-                if column <= last_column && first + row < rows {
-                    canvas.distances.set(start + row * canvas.width as usize, distance);
+                if lane < lanes && first + row < height {
+                    canvas.distances.set(index, distances[row]);
                 }
+                index += canvas.width as usize;
             }
         }
         if lane == 0 {

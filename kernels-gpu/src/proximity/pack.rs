@@ -1,12 +1,13 @@
 //! Turns cells into the mask's bits.
 
-use super::SIDE;
-use crate::intrinsics::{thread, warp};
+use super::{SIDE, Stage};
 use crate::stored::Nodata;
 use crate::{Cell, CellType, Size, Span, SpanMut, with_cell_type};
 
-/// Rows whose loads are in flight together.
-const BATCH: usize = 16;
+/// Cells that are loaded together. They start at a multiple of this, so they are aligned in any type.
+const GROUP: usize = 16;
+/// The words of one warp: a patch in which it reads whole cache lines, and writes whole sectors.
+const PATCH: Size = Size::new(4, 8);
 
 /// Which cells are targets.
 #[derive(Clone, Copy)]
@@ -34,7 +35,7 @@ impl Rule {
             within |= bits_where(cells, |cell| !range.is_valid(cell));
         }
         let nan = bits_where(cells, |cell| cell.partial_cmp(&cell).is_none());
-        let targets = if self.within { within } else { !within };
+        let targets = if self.within { within } else { !within & u32::MAX >> (32 - N) };
         if self.nan { targets | nan } else { targets & !nan }
     }
 }
@@ -48,11 +49,11 @@ pub fn bits_where<T: Copy, const N: usize>(cells: &[T; N], test: impl Fn(T) -> b
     bits
 }
 
-/// Parameters of [`PACK`](super::PACK).
+/// Makes the mask of a grid. An item is one word.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Params {
-    /// `size` cells of `cell_type`.
+pub struct Pack {
+    /// `size` cells of `cell_type`, aligned to 16 bytes.
     pub cells: Span<u8>,
     pub size: Size,
     pub rule: Rule,
@@ -61,43 +62,59 @@ pub struct Params {
     pub cell_type: CellType,
 }
 
-/// A lane tests a column of the tile, and ends up with a row of it.
-///
-/// # Safety
-/// The spans are alive and as long as their documentation says, and blocks are whole warps.
-#[inline(always)]
-pub(super) unsafe fn tile(p: Params) {
-    const ROWS: usize = SIDE as usize;
-    let (Size { width, height }, lane) = (p.size, warp::lane_id() as usize);
-    let (tile, strips) = (thread::index_1d() / ROWS, width.div_ceil(ROWS));
-    let (strip, top) = (tile % strips, tile / strips * ROWS);
-    if top >= height {
-        return;
+impl Pack {
+    #[inline(always)]
+    fn patches_across(&self) -> usize {
+        self.size.width.div_ceil(PATCH.width * SIDE as usize)
     }
-    let column = strip * ROWS + lane;
-    let mut own = 0;
-    for first in (0..ROWS).step_by(BATCH) {
-        // Beyond the raster, a lane reads the last cell.
-        let start = (top + first) * width + column;
-        let targets = with_cell_type!(p.cell_type, T => {
-            let all = p.cells.cast::<T>();
-            let mut cells = [T::MIN; BATCH];
-            for row in 0..BATCH {
-                // SAFETY: the index is in bounds.
-                cells[row] = unsafe { all.get((start + row * width).min(all.len() - 1)) };
+
+    /// The targets among the cells from index `start` on: at least [`SIDE`], or all that there are.
+    ///
+    /// # Safety
+    /// As [`Stage::run`], and `T` is the cells' type.
+    #[inline(always)]
+    unsafe fn targets_from<T: Cell>(&self, start: usize) -> u32 {
+        let (cells, skew) = (self.cells.cast::<T>(), start % GROUP);
+        let (first, groups) = (start - skew, (skew + SIDE as usize).div_ceil(GROUP));
+        let mut bits = 0;
+        // SAFETY: every index is in bounds, and a group's is a multiple of its length.
+        unsafe {
+            if first + groups * GROUP <= cells.len() {
+                for group in 0..groups {
+                    let targets = self.rule.test(&cells.load::<GROUP>(first + group * GROUP));
+                    bits |= u64::from(targets) << (group * GROUP);
+                }
+            } else {
+                for index in start..cells.len().min(start + SIDE as usize) {
+                    bits |= u64::from(self.rule.test(&[cells.get(index)])) << (index - first);
+                }
             }
-            // SAFETY: by this function's contract.
-            unsafe { p.rule.test(&cells) }
-        });
-        let targets = if column < width { targets } else { 0 };
-        for row in 0..BATCH {
-            // SAFETY: the whole warp shares the tile, so it comes here together.
-            let bits = unsafe { warp::ballot(targets & (1 << row) != 0) };
-            own = if lane == first + row { bits } else { own };
         }
+        (bits >> skew) as u32
     }
-    if top + lane < height {
-        // SAFETY: the word is in bounds, and this thread's alone.
-        unsafe { p.bits.set(strip * height + top + lane, own) }
+}
+
+impl Stage for Pack {
+    #[inline(always)]
+    fn items(&self) -> usize {
+        self.patches_across() * self.size.height.div_ceil(PATCH.height) * PATCH.cells()
+    }
+
+    #[inline(always)]
+    unsafe fn run(&self, item: usize) {
+        let Size { width, height } = self.size;
+        let (patch, word) = (item / PATCH.cells(), item % PATCH.cells());
+        let strip = patch % self.patches_across() * PATCH.width + word % PATCH.width;
+        let row = patch / self.patches_across() * PATCH.height + word / PATCH.width;
+        let column = strip * SIDE as usize;
+        if column < width && row < height {
+            let own = u32::MAX >> (column + SIDE as usize).saturating_sub(width);
+            // SAFETY: the cell is the grid's, and the word is this item's alone.
+            unsafe {
+                let start = row * width + column;
+                let bits = with_cell_type!(self.cell_type, T => self.targets_from::<T>(start));
+                self.bits.set(strip * height + row, bits & own);
+            }
+        }
     }
 }

@@ -27,12 +27,12 @@ impl Canvas {
     pub fn index(&self, column: u32, row: u32) -> usize {
         row as usize * self.width as usize + (column - self.first_column) as usize
     }
+}
 
-    /// The distance, or NaN if it is beyond the limit.
-    #[inline(always)]
-    pub fn limited(&self, distance: f32) -> f32 {
-        if distance <= self.limit { distance } else { f32::NAN }
-    }
+/// The distance, or NaN if it is beyond the limit.
+#[inline(always)]
+pub fn limited(distance: f32, limit: f32) -> f32 {
+    if distance <= limit { distance } else { f32::NAN }
 }
 
 /// A place on a column's hull, moving down.
@@ -141,7 +141,7 @@ impl<M: Metric> Stage for Paint<M> {
         // SAFETY: the tile is the sheet's, and only this item's cells of the raster are written.
         unsafe {
             let [tile] = sheet.tiles.read_only().load(sheet.tile_index(strip, band));
-            if tile.settled != 0 || sheet.column(strip) + lane >= sheet.mask.width {
+            if tile.settled != 0 || lane >= sheet.lanes(strip) {
                 return;
             }
             let Some(mut cursor) = Cursor::new(&column, top) else { return };
@@ -151,7 +151,7 @@ impl<M: Metric> Stage for Paint<M> {
                 if solid & 1 == 0 {
                     let cell = metric.site(row, 0);
                     cursor.advance(&column, metric, cell);
-                    distance = canvas.limited(metric.lengths::<1>(cell, |_| cursor.site)[0]);
+                    distance = limited(metric.lengths::<1>(cell, |_| cursor.site)[0], canvas.limit);
                 }
                 canvas.distances.set(index, distance);
                 if !canvas.nearest.is_empty() {

@@ -18,7 +18,7 @@ const FAR: u32 = 1 << 31;
 pub struct Word {
     pub bits: u32,
     /// The same, last column first. Counting leading zeros is cheaper than counting trailing ones.
-    mirrored: u32,
+    pub mirrored: u32,
     /// Columns from the strip's first to the nearest target before the strip; a great many if none.
     pub before: u32,
     /// Likewise, to the nearest after the strip.
@@ -98,6 +98,12 @@ impl Sheet {
         (self.first_strip + strip) * SIDE
     }
 
+    /// The raster's columns in a strip.
+    #[inline(always)]
+    pub fn lanes(&self, strip: u32) -> u32 {
+        SIDE.min(self.mask.width - self.column(strip))
+    }
+
     /// # Safety
     /// [`Spread`] has run, and the sheet has this strip and row.
     #[inline(always)]
@@ -134,7 +140,11 @@ impl Sheet {
     #[inline(always)]
     pub unsafe fn mark_pending(&self, strip: u32) {
         // SAFETY: by this function's contract.
-        unsafe { AtomicU32::from_ptr(self.pending.as_ptr().add(strip as usize)) }.store(1, Relaxed);
+        let flag = unsafe { AtomicU32::from_ptr(self.pending.as_ptr().add(strip as usize)) };
+        // Most tiles find it set, and reading is cheaper than a contested write.
+        if flag.load(Relaxed) == 0 {
+            flag.store(1, Relaxed);
+        }
     }
 }
 
@@ -197,7 +207,7 @@ impl Stage for Survey {
     #[inline(always)]
     unsafe fn run(&self, item: usize) {
         let sheet @ Sheet { mask, .. } = &self.sheet;
-        let (strip, band) = sheet.tile_at(item);
+        let (strip, band) = sheet.tile_across(item);
         let (own, top) = (sheet.first_strip + strip, band * SIDE);
         let (mut live, mut occupied, mut full) = (0, 0, 0);
         // SAFETY: every row that is read is the mask's, and what is written is this item's alone.
@@ -212,7 +222,8 @@ impl Stage for Survey {
             let solid = full
                 & (full << 1 | is_full(top.wrapping_sub(1)))
                 & (full >> 1 | is_full(top + SIDE) << (SIDE - 1));
-            sheet.tiles.store(item, [Tile { live: live & !solid, occupied, solid, settled: 0 }]);
+            let tile = Tile { live: live & !solid, occupied, solid, settled: 0 };
+            sheet.tiles.store(sheet.tile_index(strip, band), [tile]);
             if band == 0 {
                 sheet.pending.set(strip as usize, self.pending);
             }

@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use kernels_gpu::proximity::hull::Scene;
 use kernels_gpu::proximity::metric::{Metric, Site};
-use kernels_gpu::proximity::near::{self, REACH, STRIDE, VIEW, WIDEST_GAP, is_final};
+use kernels_gpu::proximity::near::{self, Nearby, REACH, STRIDE, VIEW, is_final};
 use kernels_gpu::proximity::pack::{Rule, bits_where};
-use kernels_gpu::proximity::paint::{Canvas, Cursor, Paint};
-use kernels_gpu::proximity::sheet::{Sheet, Word};
+use kernels_gpu::proximity::paint::{Canvas, Cursor, Paint, limited};
+use kernels_gpu::proximity::sheet::Sheet;
 use kernels_gpu::proximity::{SIDE, Stage};
 use rayon::prelude::*;
 
@@ -96,7 +96,7 @@ vectorized! {
             let (strip, band) = sheet.tile_across(number);
             // SAFETY: by this function's contract.
             unsafe {
-                match search.is_promising(strip, band) && search_tile(search, strip, band * SIDE) {
+                match search.is_promising(strip, band) && search_tile(search, strip, band) {
                     true => sheet.mark_settled(strip, band),
                     false => sheet.mark_pending(strip),
                 }
@@ -126,12 +126,6 @@ fn padded<T: Copy>(cells: &[T]) -> [T; STRIP] {
     })
 }
 
-/// The raster's columns in a strip.
-#[inline(always)]
-fn lanes(sheet: &Sheet, strip: u32) -> usize {
-    SIDE.min(sheet.mask.width - sheet.column(strip)) as usize
-}
-
 /// # Safety
 /// The canvas covers this row of this strip, which is the caller's alone.
 #[inline(always)]
@@ -139,21 +133,18 @@ unsafe fn write_row(sheet: &Sheet, canvas: &Canvas, strip: u32, row: u32, distan
     let start = canvas.index(sheet.column(strip), row);
     // SAFETY: by this function's contract.
     unsafe {
-        match lanes(sheet, strip) {
+        match sheet.lanes(strip) as usize {
             STRIP => canvas.distances.store(start, distances),
-            lanes => {
-                (0..lanes).for_each(|lane| canvas.distances.set(start + lane, distances[lane]))
-            }
+            lanes => canvas.distances.as_ptr().add(start).copy_from(distances.as_ptr(), lanes),
         }
     }
 }
 
 #[inline(always)]
-fn squared_gaps(word: Word) -> [u16; STRIP] {
+fn squared_gaps(row: Nearby) -> [u16; STRIP] {
     let mut squares = [0; STRIP];
     for lane in 0..STRIP {
-        let [left, right] = word.gaps(lane as u32);
-        squares[lane] = (left.min(right).min(WIDEST_GAP) as u16).pow(2);
+        squares[lane] = (row.gap(lane as u32) as u16).pow(2);
     }
     squares
 }
@@ -163,47 +154,54 @@ fn squared_gaps(word: Word) -> [u16; STRIP] {
 /// # Safety
 /// As [`search_tiles`].
 #[inline(always)]
-unsafe fn search_tile(search: &near::Params, strip: u32, top: u32) -> bool {
-    let near::Params { sheet, canvas, metric } = search;
+unsafe fn search_tile(search: &near::Params, strip: u32, band: u32) -> bool {
+    let near::Params { sheet, canvas, lengths } = search;
+    // SAFETY: by this function's contract.
+    let squares = |index| squared_gaps(unsafe { search.nearby(strip, band, index) });
     let mut view = [[0; STRIP]; VIEW];
-    let (mut filled_from, mut filled_to) = (REACH, REACH);
-    let in_raster: [u16; STRIP] =
-        std::array::from_fn(|lane| if lane < lanes(sheet, strip) { u16::MAX } else { 0 });
+    let (top, mut filled_from, mut filled_to) = (band * SIDE, REACH, REACH);
+    let mut in_raster = [0; STRIP];
+    in_raster[..sheet.lanes(strip) as usize].fill(u16::MAX);
+    // A row seldom needs much less reach than the one before it, so its search begins about there.
+    let mut reach = 0;
     for row in top..sheet.mask.height.min(top + SIDE) {
-        let (own, mut reach) = (REACH + (row - top) as usize, 0);
-        let mut least = in_raster;
+        let (own, mut offset, mut least) = (REACH + (row - top) as usize, 0, in_raster);
         loop {
-            let wanted =
-                (own - reach - STRIDE..filled_from).chain(filled_to..=own + reach + STRIDE);
-            for index in wanted {
-                let row = (top + index as u32).wrapping_sub(REACH as u32);
-                let exists = row < sheet.mask.height;
-                // SAFETY: the row is the raster's.
-                let word = if exists { unsafe { sheet.word(strip, row) } } else { Word::EMPTY };
-                view[index] = squared_gaps(word);
-                (filled_from, filled_to) = (filled_from.min(index), filled_to.max(index + 1));
+            while filled_to <= own + reach {
+                (view[filled_to], filled_to) = (squares(filled_to), filled_to + 1);
             }
-            for offset in reach..reach + STRIDE + 1 {
+            while filled_from > own - reach {
+                (view[filled_from - 1], filled_from) = (squares(filled_from - 1), filled_from - 1);
+            }
+            while offset <= reach {
                 let (over, under) = (&view[own - offset], &view[own + offset]);
                 for lane in 0..STRIP {
                     let squared = over[lane].min(under[lane]) + (offset * offset) as u16;
                     least[lane] = least[lane].min(squared);
                 }
+                offset += 1;
             }
-            reach += STRIDE;
-            if is_final(least.into_iter().fold(0, u16::max).into(), reach) {
+            let mut most = 0;
+            for lane in 0..STRIP {
+                most = most.max(least[lane]);
+            }
+            if is_final(most.into(), reach) {
+                reach = f32::from(most).sqrt() as usize + 1;
                 break;
             }
             if reach == REACH {
                 return false;
             }
+            reach = REACH.min(reach + STRIDE);
         }
         let mut distances = [0.0; STRIP];
-        for lane in 0..STRIP {
-            distances[lane] = canvas.limited(metric.length(least[lane].into()));
+        // SAFETY: by this function's contract, and final squares are in the table.
+        unsafe {
+            for lane in 0..STRIP {
+                distances[lane] = lengths.get(least[lane].into());
+            }
+            write_row(sheet, canvas, strip, row, distances);
         }
-        // SAFETY: by this function's contract.
-        unsafe { write_row(sheet, canvas, strip, row, distances) };
     }
     true
 }
@@ -270,12 +268,12 @@ unsafe fn paint_tile<M: Metric>(paint: &Paint<M>, strip: u32, band: u32) {
                 }
                 distances = metric.lengths(cell, |lane| sites.get(lane));
                 for distance in &mut distances {
-                    *distance = canvas.limited(*distance);
+                    *distance = limited(*distance, canvas.limit);
                 }
             }
             write_row(sheet, canvas, strip, row, distances);
             if !canvas.nearest.is_empty() {
-                for lane in 0..lanes(sheet, strip) {
+                for lane in 0..sheet.lanes(strip) as usize {
                     paint.name_target(&column(lane), &cursors[lane], row, distances[lane]);
                 }
             }

@@ -1,14 +1,12 @@
 //! The order of proximity's stages, and their memory. Both devices follow it.
 
 use bytemuck::Pod;
-use glam::DVec2;
 use kernels_gpu::proximity::hull::{Bridge, EDGES, Grow, Hulls, Merge, Scene};
 use kernels_gpu::proximity::mask::{Carry, Mask, Summarize, Summary};
-use kernels_gpu::proximity::metric::Flat;
 use kernels_gpu::proximity::paint::{Aim, Canvas, Paint};
 use kernels_gpu::proximity::sheet::{Sheet, Spread, Survey, Tile, Word};
 use kernels_gpu::proximity::{CARRY, Compiled, NONE, SIDE, SPREAD, SUMMARIZE, SURVEY, Stage, near};
-use kernels_gpu::{Kernel, SpanMut};
+use kernels_gpu::{Kernel, Span, SpanMut};
 
 use super::shape::{Shape, Surface};
 use super::{TargetMask, cpu, gpu};
@@ -31,6 +29,8 @@ pub(crate) struct Finder<'a> {
     /// On an ellipsoid, the metric's tables.
     rows: Buffer<[f64; 2]>,
     spans: Buffer<f64>,
+    /// For square cells, the table of [`near::Params::lengths`].
+    lengths: Buffer<f32>,
 }
 
 /// Buffers for a window's cells, on the finder's device. Bearings need `nearest`.
@@ -63,6 +63,7 @@ impl<'a> Finder<'a> {
             shape,
             rows: Buffer::from_vec(device, rows)?,
             spans: Buffer::from_vec(device, spans)?,
+            lengths: Buffer::from_vec(device, shape.lengths())?,
             summaries: Buffer::for_output(device, summaries(shape.size))?,
             bits: mask()?,
         };
@@ -83,7 +84,7 @@ impl<'a> Finder<'a> {
 
     fn mask_without_summaries(&self) -> Mask {
         let Size { width, height } = self.shape.size;
-        let summaries = kernels_gpu::Span::EMPTY;
+        let summaries = Span::EMPTY;
         Mask { bits: self.bits.span(), summaries, width: width as u32, height: height as u32 }
     }
 
@@ -115,13 +116,10 @@ impl<'a> Finder<'a> {
         // SAFETY: the canvas and the scratch are this device's, large enough, and borrowed exclusively.
         unsafe {
             match &self.shape.surface {
-                &Surface::Flat(flat) => {
-                    let searchable = flat.sides == DVec2::ONE && canvas.nearest.is_empty();
-                    self.fill(flat, searchable.then_some(flat), scratch, canvas, bearings)
-                }
+                &Surface::Flat(flat) => self.fill(flat, scratch, canvas, bearings),
                 Surface::Round(graticule) => {
                     let round = graticule.metric(size, self.rows.span(), self.spans.span());
-                    self.fill(round, None, scratch, canvas, bearings)
+                    self.fill(round, scratch, canvas, bearings)
                 }
             }
         }
@@ -137,14 +135,13 @@ impl<'a> Finder<'a> {
         })
     }
 
-    /// Fills a canvas, a sheet at a time. With `squares`, tiles are first searched nearby.
+    /// Fills a canvas, a sheet at a time.
     ///
     /// # Safety
     /// All spans are this device's and the caller's alone, and `scratch` is for this raster's height.
     unsafe fn fill<M: Compiled>(
         &self,
         metric: M,
-        squares: Option<Flat>,
         scratch: &mut Scratch,
         canvas: Canvas,
         bearings: SpanMut<f32>,
@@ -153,6 +150,7 @@ impl<'a> Finder<'a> {
         let (edges, hulls) = (scratch.edges.spans(), scratch.columns.spans());
         let (words, tiles) = (scratch.words.span_mut(), scratch.tiles.span_mut());
         let pending = scratch.pending.span_mut();
+        let searches = self.lengths.len() == near::SQUARES && canvas.nearest.is_empty();
         let end = (canvas.first_column + canvas.width).div_ceil(SIDE);
 
         for first_strip in (canvas.first_column / SIDE..end).step_by(pending.len()) {
@@ -161,9 +159,9 @@ impl<'a> Finder<'a> {
             // SAFETY: the scratch holds this many strips, and each stage follows those that it reads.
             unsafe {
                 self.run(SPREAD, Spread(sheet))?;
-                self.run(SURVEY, Survey { sheet, pending: squares.is_none().into() })?;
-                if let Some(metric) = squares {
-                    let search = near::Params { sheet, canvas, metric };
+                self.run(SURVEY, Survey { sheet, pending: (!searches).into() })?;
+                if searches {
+                    let search = near::Params { sheet, canvas, lengths: self.lengths.span() };
                     match self.device().as_gpu() {
                         Some(gpu) => gpu::search_nearby(gpu, &search)?,
                         None => cpu::search_nearby(&search),

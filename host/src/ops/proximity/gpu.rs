@@ -1,7 +1,8 @@
 //! Launches proximity's kernels. The [`Finder`](super::Finder) is what makes them safe.
 
 use kernels_gpu::Kernel;
-use kernels_gpu::proximity::{BLOCK, NEAR, PACK, Stage, near, pack};
+use kernels_gpu::proximity::pack::Pack;
+use kernels_gpu::proximity::{BLOCK, NEAR, PACK, Stage, near};
 use kernels_gpu::stored::Nodata;
 
 use super::{STRIP, TargetMask, Targets};
@@ -18,16 +19,15 @@ pub(super) fn pack<T: Cell>(
 ) -> Result<Buffer<u32>> {
     let size = cells.size();
     let mut bits = Buffer::for_output(cells.device(), TargetMask::words(size))?;
-    let params = pack::Params {
+    let stage = Pack {
         cells: cells.buffer().span().cast(),
         size,
         rule: targets.rule(ranges.span()),
         bits: bits.span_mut(),
         cell_type: T::TYPE,
     };
-    let tiles = size.width.div_ceil(STRIP) * size.height.div_ceil(STRIP);
     // SAFETY: the buffers are this queue's and of the grid's size, and the mask is new.
-    unsafe { gpu.launch(PACK, Launch::covering(tiles * STRIP, BLOCK), &params) }.map(|()| bits)
+    unsafe { run(gpu, PACK, &stage) }.map(|()| bits)
 }
 
 /// # Safety
@@ -40,7 +40,7 @@ pub(super) unsafe fn run<S: Stage>(gpu: &Gpu, kernel: Kernel<S>, stage: &S) -> R
 /// # Safety
 /// As [`Stage::run`], on a sheet that has been spread and surveyed.
 pub(super) unsafe fn search_nearby(gpu: &Gpu, search: &near::Params) -> Result<()> {
-    let shared_bytes = BLOCK as usize * near::SHARED_BYTES;
+    let shared_bytes = BLOCK as usize / STRIP * near::SHARED_BYTES;
     let launch =
         Launch { shared_bytes, ..Launch::covering(search.sheet.tile_count() * STRIP, BLOCK) };
     // SAFETY: by this function's contract, with the blocks that the kernel asks for.

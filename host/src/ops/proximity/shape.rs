@@ -4,6 +4,8 @@ use glam::DVec2;
 use kernels_gpu::Span;
 use kernels_gpu::geodesy::{Angle, Ellipsoid};
 use kernels_gpu::proximity::metric::{Flat, Round};
+use kernels_gpu::proximity::near::SQUARES;
+use kernels_gpu::proximity::paint::limited;
 use kernels_gpu::proximity::{LONGEST_SIDE, NONE};
 
 use crate::ops::ground::{Ground, SLACK, unmeasurable};
@@ -74,6 +76,17 @@ impl Shape {
             }
         };
         Ok(Self { size, surface, limit: limit as f32 })
+    }
+
+    /// What is written for each squared number of cells that a search nearby can settle. There are none
+    /// unless the cells are squares.
+    pub(super) fn lengths(&self) -> Vec<f32> {
+        match self.surface {
+            Surface::Flat(flat) if flat.sides == DVec2::ONE => (0..SQUARES)
+                .map(|squared| limited(flat.length(squared as f64), self.limit))
+                .collect(),
+            _ => Vec::new(),
+        }
     }
 
     pub fn is_flat(&self) -> bool {
