@@ -10,6 +10,7 @@ use crate::support::{AWKWARD_SIZES, Need, Outcome, Suite, assert_identical, is_e
 pub fn register(suite: &mut Suite) {
     suite.on_each_device(random_grids_equal_brute_force);
     suite.on_each_device(awkward_and_thin_sizes_equal_brute_force);
+    suite.on_each_device(tiles_full_of_targets_equal_brute_force);
     suite.on_each_device(far_targets_are_told_apart_beyond_f32);
     suite.on_each_device(every_cell_type_has_its_targets_found);
     suite.on_each_device(the_greatest_distance_is_inclusive);
@@ -97,6 +98,15 @@ fn awkward_and_thin_sizes_equal_brute_force(device: &Device) -> Outcome {
         }
     }
     Ok(())
+}
+
+fn tiles_full_of_targets_equal_brute_force(device: &Device) -> Outcome {
+    let size = Size::new(170, 300);
+    let is_land = |column, row| (31..99).contains(&column) && (30..130).contains(&row) || row > 255;
+    let mask: Vec<u8> = (0..size.cells())
+        .map(|index| is_land(index % size.width, index / size.width).into())
+        .collect();
+    [[1, 1], [3, 2]].into_iter().try_for_each(|sides| check(device, size, &mask, sides, 0.0, 2000))
 }
 
 /// Squared distances of 10⁸ that differ by 1 are one number in f32.

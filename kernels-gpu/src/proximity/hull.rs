@@ -6,10 +6,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::SIDE;
 use super::mask::{above, below, highest};
 use super::metric::{Metric, Site};
 use super::sheet::Sheet;
-use super::{NONE, SIDE, Stage};
 use crate::SpanMut;
 
 /// The hulls of some columns of each strip. Every span is for each strip, band and such column.
@@ -22,7 +22,7 @@ pub struct Hulls {
     pub before: SpanMut<u32>,
     /// The member after the band's last, if there are both.
     pub after: SpanMut<u32>,
-    /// The first and last member of the group that starts with this band, or [`NONE`].
+    /// The first and last member of the group that starts with this band, or [`NONE`](super::NONE).
     pub ends: SpanMut<[u32; 2]>,
     /// Where that group met the one before it, if both had members.
     pub bridges: SpanMut<Bridge>,
@@ -37,11 +37,11 @@ pub const EDGES: u32 = 2;
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub struct Bridge {
-    upper: u32,
-    lower: u32,
+    pub(super) upper: u32,
+    pub(super) lower: u32,
     /// The first row that is nearer the lower one.
-    split: u32,
-    padding: u32,
+    pub(super) split: u32,
+    pub(super) padding: u32,
 }
 
 /// A sheet with a metric and hulls.
@@ -55,11 +55,11 @@ pub struct Scene<M> {
 
 /// One column of a scene.
 ///
-/// Its unsafe methods share a contract: that of [`Stage::run`] for the stage that calls them, and
-/// rows that have a target.
+/// Its unsafe methods share a contract: that of [`Stage::run`](super::Stage::run) for the
+/// stage that calls them, and rows that have a target.
 #[derive(Clone, Copy)]
 pub struct Column<'a, M> {
-    scene: &'a Scene<M>,
+    pub(super) scene: &'a Scene<M>,
     strip: u32,
     /// Which of the strip's hulls is this column's.
     hull: u32,
@@ -77,14 +77,14 @@ impl<M: Metric> Scene<M> {
 
     /// Splits an item into a number and a hull of a strip.
     #[inline(always)]
-    fn split(&self, item: usize) -> (usize, u32) {
+    pub(super) fn split(&self, item: usize) -> (usize, u32) {
         (item >> self.hulls.lanes.trailing_zeros(), item as u32 & (self.hulls.lanes - 1))
     }
 }
 
 impl<M: Metric> Column<'_, M> {
     #[inline(always)]
-    fn slot(&self, band: u32) -> usize {
+    pub(super) fn slot(&self, band: u32) -> usize {
         let Scene { sheet, hulls, .. } = self.scene;
         sheet.tile_index(self.strip, band) * hulls.lanes as usize + self.hull as usize
     }
@@ -152,7 +152,7 @@ impl<M: Metric> Column<'_, M> {
     /// # Safety
     /// The contract of [`Column`]; `row` is a member, and not the first.
     #[inline(always)]
-    unsafe fn previous(&self, row: u32) -> u32 {
+    pub(super) unsafe fn previous(&self, row: u32) -> u32 {
         let (hulls, slot) = (&self.scene.hulls, self.slot(row / SIDE));
         // SAFETY: by this function's contract.
         unsafe {
@@ -163,7 +163,7 @@ impl<M: Metric> Column<'_, M> {
         }
     }
 
-    /// The complete hull's first and last member, or [`NONE`].
+    /// The complete hull's first and last member, or [`NONE`](super::NONE).
     ///
     /// # Safety
     /// The contract of [`Column`].
@@ -202,192 +202,5 @@ impl<M: Metric> Column<'_, M> {
             }
         }
         low
-    }
-
-    /// The hull of some `candidates` among the rows from `top` on.
-    ///
-    /// Each turn drops a member or takes a candidate, and looks up one site either way, so that the
-    /// lanes of a warp stay together.
-    ///
-    /// # Safety
-    /// The contract of [`Column`].
-    #[inline(always)]
-    unsafe fn grow(&self, top: u32, mut candidates: u32) -> u32 {
-        if candidates.count_ones() < 3 {
-            return candidates;
-        }
-        // SAFETY: only candidates are looked up.
-        let site = |bit: u32| unsafe { self.site(top + bit) };
-        // From the last row up, since the highest bit is the cheaper one to find.
-        let mut take = || {
-            let bit = highest(candidates);
-            candidates ^= 1 << bit;
-            bit
-        };
-        let (last, mut newest, mut offered) = (take(), take(), take());
-        let [mut a, mut b, mut c] = [site(offered), site(newest), site(last)];
-        // The members before `newest` came.
-        let mut older = 1_u32 << last;
-        loop {
-            let drop = older != 0 && self.scene.metric.hides([a, b, c]);
-            let wanted;
-            if drop {
-                newest = older.trailing_zeros();
-                older &= older - 1;
-                wanted = older.trailing_zeros().min(last);
-            } else {
-                older |= 1 << newest;
-                newest = offered;
-                if candidates == 0 {
-                    return older | 1 << newest;
-                }
-                offered = highest(candidates);
-                candidates ^= 1 << offered;
-                wanted = offered;
-            }
-            let found = site(wanted);
-            [a, b, c] = if drop { [a, c, found] } else { [found, a, b] };
-        }
-    }
-
-    /// Joins the group of bands from `start` with the next, which starts at `junction`.
-    ///
-    /// # Safety
-    /// The contract of [`Column`].
-    #[inline(always)]
-    unsafe fn merge(&self, start: u32, junction: u32) {
-        let Scene { sheet, hulls, metric } = self.scene;
-        // SAFETY: every slot is of this column within the two groups, which are this item's alone.
-        unsafe {
-            let [[mut lower, last]] = hulls.ends.read_only().load(self.slot(junction));
-            if lower == NONE {
-                return;
-            }
-            let [[first, mut upper]] = hulls.ends.read_only().load(self.slot(start));
-            hulls.ends.store(self.slot(start), [[first.min(lower), last]]);
-            if upper == NONE {
-                return;
-            }
-            let (mut upper_site, mut lower_site) = (self.site(upper), self.site(lower));
-            // One side gives way while it can, and then the other, until neither does. Both take the
-            // same path, so that the lanes of a warp stay together.
-            let (mut upward, mut at_rest) = (true, 0);
-            while at_rest < 2 {
-                let (from, end) = if upward { (upper, first) } else { (lower, last) };
-                if from != end {
-                    let row = if upward { self.previous(from) } else { self.next(from) };
-                    let site = self.site(row);
-                    let sites = match upward {
-                        true => [site, upper_site, lower_site],
-                        false => [upper_site, lower_site, site],
-                    };
-                    if metric.hides(sites) {
-                        if from / SIDE != row / SIDE {
-                            hulls.members.set(self.slot(from / SIDE), 0);
-                        }
-                        (upper, lower) = if upward { (row, lower) } else { (upper, row) };
-                        (upper_site, lower_site, at_rest) = (sites[0], sites[2], 0);
-                        continue;
-                    }
-                }
-                (upward, at_rest) = (!upward, at_rest + 1);
-            }
-
-            let (upper_slot, lower_slot) = (self.slot(upper / SIDE), self.slot(lower / SIDE));
-            hulls.members.set(upper_slot, hulls.members.get(upper_slot) & !above(upper));
-            hulls.members.set(lower_slot, hulls.members.get(lower_slot) & !below(lower));
-            hulls.after.set(upper_slot, lower);
-            hulls.before.set(lower_slot, upper);
-
-            // Only the hulls of whole strips are searched.
-            if hulls.lanes == SIDE {
-                let (mut split, mut end) = (0, sheet.mask.height);
-                while split < end {
-                    let middle = (split + end) / 2;
-                    let cell = metric.site(middle, 0);
-                    let past = metric.cost(cell, lower_site) < metric.cost(cell, upper_site);
-                    (split, end) = if past { (split, middle) } else { (middle + 1, end) };
-                }
-                hulls
-                    .bridges
-                    .store(self.slot(junction), [Bridge { upper, lower, split, padding: 0 }]);
-            }
-        }
-    }
-}
-
-/// Makes the hull of each band by itself.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Grow<M> {
-    pub scene: Scene<M>,
-    /// The members of the edges' complete hulls. Not read when those are what is being grown.
-    pub edges: SpanMut<u32>,
-}
-
-impl<M: Metric> Stage for Grow<M> {
-    #[inline(always)]
-    fn items(&self) -> usize {
-        self.scene.sheet.tile_count() * self.scene.hulls.lanes as usize
-    }
-
-    #[inline(always)]
-    unsafe fn run(&self, item: usize) {
-        let scene @ Scene { sheet, hulls, .. } = &self.scene;
-        let (index, hull) = scene.split(item);
-        let (strip, band) = sheet.tile_at(index);
-        // SAFETY: the tile is the sheet's, live rows have targets, and the slot is this item's alone.
-        unsafe {
-            if sheet.pending.get(strip as usize) == 0 {
-                return;
-            }
-            let [tile] = sheet.tiles.read_only().load(index);
-            let mut candidates = tile.live;
-            if hulls.lanes == SIDE {
-                let [left, right] = self.edges.read_only().load(index * EDGES as usize);
-                candidates &= tile.occupied | left | right;
-            }
-            let top = band * SIDE;
-            let members = scene.column(strip, hull).grow(top, candidates);
-            let ends = [top + members.trailing_zeros(), top + highest(members)];
-            hulls.members.set(item, members);
-            hulls.ends.store(item, [if members == 0 { [NONE; 2] } else { ends }]);
-        }
-    }
-}
-
-/// Merges the hulls of groups of `group` bands in pairs.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Merge<M> {
-    pub scene: Scene<M>,
-    /// A power of two, below the number of bands.
-    pub group: u32,
-}
-
-impl<M> Merge<M> {
-    #[inline(always)]
-    fn pairs(&self) -> u32 {
-        (self.scene.sheet.mask.bands() + self.group - 1) >> (self.group.trailing_zeros() + 1)
-    }
-}
-
-impl<M: Metric> Stage for Merge<M> {
-    #[inline(always)]
-    fn items(&self) -> usize {
-        (self.scene.sheet.strips * self.pairs()) as usize * self.scene.hulls.lanes as usize
-    }
-
-    #[inline(always)]
-    unsafe fn run(&self, item: usize) {
-        let (number, hull) = self.scene.split(item);
-        let (strip, pair) = (number as u32 / self.pairs(), number as u32 % self.pairs());
-        let start = 2 * pair * self.group;
-        // SAFETY: both groups are of the sheet, and this column of them is this item's alone.
-        unsafe {
-            if self.scene.sheet.pending.get(strip as usize) != 0 {
-                self.scene.column(strip, hull).merge(start, start + self.group);
-            }
-        }
     }
 }

@@ -9,23 +9,26 @@
 //! 1. [`pack`], [`mask`] and [`sheet`]: targets become bits, from which a row's site for any column
 //!    takes a few instructions.
 //! 2. [`near`]: on square cells, tiles among many targets are settled by looking at the rows nearby.
-//! 3. [`hull`]: the hull of each band is grown, and neighbours are merged in pairs. A site joins once
+//! 3. [`grow`] and [`merge`]: each band gets a [`hull`], and neighbours join in pairs. A site joins once
 //!    and leaves at most once, so the work is linear. This runs first for a strip's two outer columns:
 //!    a target outside the strip can matter within it only if it is on one of those two hulls.
 //! 4. [`paint`]: each column of each tile walks along its hull.
 //!
 //! Most steps are a [`Stage`], which both processors run as it stands.
 
+pub mod grow;
 pub mod hull;
 pub mod mask;
+pub mod merge;
 pub mod metric;
 pub mod near;
 pub mod pack;
 pub mod paint;
 pub mod sheet;
 
-use self::hull::{Grow, Merge};
+use self::grow::Grow;
 use self::mask::{Carry, Summarize};
+use self::merge::Merge;
 use self::metric::{Flat, Metric, Round};
 use self::pack::Pack;
 use self::paint::{Aim, Paint};
@@ -86,20 +89,24 @@ kernel! {
 }
 
 macro_rules! compile {
-    ($($metric:ty: $($name:ident = $entry:ident($stage:ident)),*;)*) => {$(
+    ($metric:ty: $grow:ident, $merge:ident, $paint:ident, $aim:ident) => {
         const _: () = {
-            kernel! { $(const $name = $entry($stage<$metric>) => each::<$stage<$metric>>;)* }
+            kernel! {
+                const GROW = $grow(Grow<$metric>) => each::<Grow<$metric>>;
+                const MERGE = $merge(Merge<$metric>) => merge::in_blocks::<$metric>;
+                const PAINT = $paint(Paint<$metric>) => each::<Paint<$metric>>;
+                const AIM = $aim(Aim<$metric>) => each::<Aim<$metric>>;
+            }
 
             impl Compiled for $metric {
-                $(const $name: Kernel<$stage<Self>> = $name;)*
+                const GROW: Kernel<Grow<Self>> = GROW;
+                const MERGE: Kernel<Merge<Self>> = MERGE;
+                const PAINT: Kernel<Paint<Self>> = PAINT;
+                const AIM: Kernel<Aim<Self>> = AIM;
             }
         };
-    )*};
+    };
 }
 
-compile! {
-    Flat: GROW = proximity_flat_grow(Grow), MERGE = proximity_flat_merge(Merge),
-        PAINT = proximity_flat_paint(Paint), AIM = proximity_flat_aim(Aim);
-    Round: GROW = proximity_round_grow(Grow), MERGE = proximity_round_merge(Merge),
-        PAINT = proximity_round_paint(Paint), AIM = proximity_round_aim(Aim);
-}
+compile!(Flat: proximity_flat_grow, proximity_flat_merge, proximity_flat_paint, proximity_flat_aim);
+compile!(Round: proximity_round_grow, proximity_round_merge, proximity_round_paint, proximity_round_aim);

@@ -159,6 +159,18 @@ pub(super) unsafe fn tile(p: Params) {
         if !p.is_promising(strip, band) {
             return sheet.mark_pending(strip);
         }
+        let mut index = canvas.index(sheet.column(strip) + lane, top);
+        let settle = || {
+            if lane == 0 {
+                sheet.mark_settled(strip, band);
+            }
+        };
+        if sheet.is_solid(strip, band) {
+            for row in 0..SIDE as usize {
+                canvas.distances.set(index + row * canvas.width as usize, 0.0);
+            }
+            return settle();
+        }
         let mut nearby = [Nearby::zeroed(); VIEW / SIDE as usize];
         for part in 0..nearby.len() {
             nearby[part] = p.nearby(strip, band, part * SIDE as usize + lane as usize);
@@ -170,7 +182,6 @@ pub(super) unsafe fn tile(p: Params) {
 
         let (mut filled_from, mut filled_to) = (REACH, REACH);
         let height = SIDE.min(sheet.mask.height - top) as usize;
-        let mut index = canvas.index(sheet.column(strip) + lane, top);
         for first in (0..height).step_by(BATCH) {
             let (own, mut reach) = (REACH + first, 0);
             let mut least = [0; BATCH];
@@ -213,8 +224,6 @@ pub(super) unsafe fn tile(p: Params) {
                 index += canvas.width as usize;
             }
         }
-        if lane == 0 {
-            sheet.mark_settled(strip, band);
-        }
+        settle();
     }
 }

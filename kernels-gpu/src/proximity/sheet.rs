@@ -127,6 +127,17 @@ impl Sheet {
         unsafe { self.tiles.cast().get(self.field(strip, band, offset_of!(Tile, occupied))) }
     }
 
+    /// Whether every row of a tile is solid.
+    ///
+    /// # Safety
+    /// As [`occupied`](Self::occupied).
+    #[inline(always)]
+    pub unsafe fn is_solid(&self, strip: u32, band: u32) -> bool {
+        // SAFETY: by this function's contract.
+        u32::MAX
+            == unsafe { self.tiles.cast().get(self.field(strip, band, offset_of!(Tile, solid))) }
+    }
+
     /// # Safety
     /// The sheet is alive and has this tile, which is the caller's alone.
     #[inline(always)]

@@ -4,6 +4,7 @@
 use std::ops::Range;
 
 use kernels_gpu::proximity::hull::Scene;
+use kernels_gpu::proximity::merge::Merge;
 use kernels_gpu::proximity::metric::{Metric, Site};
 use kernels_gpu::proximity::near::{self, Nearby, REACH, STRIDE, VIEW, is_final};
 use kernels_gpu::proximity::pack::{Rule, bits_where};
@@ -31,6 +32,13 @@ fn in_tasks(count: usize, per_task: usize, work: impl Fn(Range<usize>) + Sync) {
 pub(super) unsafe fn run<S: Stage>(stage: &S) {
     // SAFETY: by this function's contract; each item is in one task.
     in_tasks(stage.items(), ITEMS, |items| unsafe { run_items(stage, items) });
+}
+
+/// # Safety
+/// As [`Stage::run`], on a scene whose bands have their hulls.
+pub(super) unsafe fn merge<M: Metric>(scene: Scene<M>) {
+    // SAFETY: by this function's contract.
+    Merge::all(scene).for_each(|stage| unsafe { run(&stage) });
 }
 
 /// # Safety
@@ -156,6 +164,14 @@ fn squared_gaps(row: Nearby) -> [u16; STRIP] {
 #[inline(always)]
 unsafe fn search_tile(search: &near::Params, strip: u32, band: u32) -> bool {
     let near::Params { sheet, canvas, lengths } = search;
+    // SAFETY: by this function's contract.
+    if unsafe { sheet.is_solid(strip, band) } {
+        for row in band * SIDE..(band + 1) * SIDE {
+            // SAFETY: likewise; a solid tile is whole.
+            unsafe { write_row(sheet, canvas, strip, row, [0.0; STRIP]) };
+        }
+        return true;
+    }
     // SAFETY: by this function's contract.
     let squares = |index| squared_gaps(unsafe { search.nearby(strip, band, index) });
     let mut view = [[0; STRIP]; VIEW];

@@ -1,7 +1,8 @@
 //! The order of proximity's stages, and their memory. Both devices follow it.
 
 use bytemuck::Pod;
-use kernels_gpu::proximity::hull::{Bridge, EDGES, Grow, Hulls, Merge, Scene};
+use kernels_gpu::proximity::grow::Grow;
+use kernels_gpu::proximity::hull::{Bridge, EDGES, Hulls, Scene};
 use kernels_gpu::proximity::mask::{Carry, Mask, Summarize, Summary};
 use kernels_gpu::proximity::paint::{Aim, Canvas, Paint};
 use kernels_gpu::proximity::sheet::{Sheet, Spread, Survey, Tile, Word};
@@ -170,8 +171,9 @@ impl<'a> Finder<'a> {
                 for hulls in [edges, hulls] {
                     let scene = Scene { sheet, hulls, metric };
                     self.run(M::GROW, Grow { scene, edges: edges.members })?;
-                    for level in 0..mask.bands().next_power_of_two().ilog2() {
-                        self.run(M::MERGE, Merge { scene, group: 1 << level })?;
+                    match self.device().as_gpu() {
+                        Some(gpu) => gpu::merge(gpu, scene)?,
+                        None => cpu::merge(scene),
                     }
                 }
                 let paint = Paint { scene: Scene { sheet, hulls, metric }, canvas };

@@ -1,8 +1,10 @@
 //! Launches proximity's kernels. The [`Finder`](super::Finder) is what makes them safe.
 
 use kernels_gpu::Kernel;
+use kernels_gpu::proximity::hull::Scene;
+use kernels_gpu::proximity::merge::Merge;
 use kernels_gpu::proximity::pack::Pack;
-use kernels_gpu::proximity::{BLOCK, NEAR, PACK, Stage, near};
+use kernels_gpu::proximity::{BLOCK, Compiled, NEAR, PACK, Stage, near};
 use kernels_gpu::stored::Nodata;
 
 use super::{STRIP, TargetMask, Targets};
@@ -45,4 +47,14 @@ pub(super) unsafe fn search_nearby(gpu: &Gpu, search: &near::Params) -> Result<(
         Launch { shared_bytes, ..Launch::covering(search.sheet.tile_count() * STRIP, BLOCK) };
     // SAFETY: by this function's contract, with the blocks that the kernel asks for.
     unsafe { gpu.launch(NEAR, launch, search) }
+}
+
+/// # Safety
+/// As [`Stage::run`], on a scene whose bands have their hulls.
+pub(super) unsafe fn merge<M: Compiled>(gpu: &Gpu, scene: Scene<M>) -> Result<()> {
+    let levels = Merge::all(scene).next().map_or(1, |first| first.levels());
+    Merge::all(scene).step_by(levels).try_for_each(|stage| {
+        // SAFETY: by this function's contract; the launch before has done every level below this one.
+        unsafe { gpu.launch(M::MERGE, Launch::blocks(stage.blocks(), BLOCK), &stage) }
+    })
 }
