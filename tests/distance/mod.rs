@@ -95,9 +95,9 @@ fn geodesics_match_geographiclib_everywhere(device: &Device) -> Outcome {
 
 fn geodesics_match_near_the_antipode(device: &Device) -> Outcome {
     for flattening in FLATTENINGS {
-        for latitude in [0.0, 1e-7, 0.4, 30.0, -61.0, 89.5] {
+        for latitude in [0.0_f64, 1e-7, 0.4, 30.0, -61.0, 89.5] {
             for step in [1e-5, 0.03, 0.7] {
-                let top = (20.5 * step - latitude as f64).clamp(41.0 * step - 90.0, 90.0);
+                let top = (20.5 * step - latitude).clamp(41.0 * step - 90.0, 90.0);
                 let corner = Point::new(180.0 - 20.5 * step, top);
                 let transform = GeoTransform::north_up(corner, step, step);
                 let geometry = Geometry { transform, surface: ellipsoid(flattening) };

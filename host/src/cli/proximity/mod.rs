@@ -25,8 +25,8 @@ use crate::stream::Plan;
 use crate::{CellType, Error, Result, Size};
 
 /// Cells a second on one core and on a GPU. See docs/performance.md.
-const PLANAR_RATES: [f64; 2] = [0.3e9, 100e9];
-const GEOGRAPHIC_RATES: [f64; 2] = [0.12e9, 50e9];
+const PLANAR_RATES: [f64; 2] = [0.12e9, 120e9];
+const GEOGRAPHIC_RATES: [f64; 2] = [0.08e9, 50e9];
 /// Cells a second whose bearing one core finds, on a plane and on an ellipsoid.
 const BEARING_RATES: [f64; 2] = [60e6, 6e6];
 /// Cells in a window for each core, where memory allows.
