@@ -2,6 +2,7 @@
 
 import cupy
 import torch
+
 from common import gpu_seconds, report
 
 CELLS = 16384 * 16384

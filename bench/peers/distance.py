@@ -1,6 +1,7 @@
 """Planar distance from the centre cell in plain CUDA C: one thread a cell, 256 threads a block."""
 
 import cupy
+
 from common import gpu_seconds, report
 
 SIDE = 16384

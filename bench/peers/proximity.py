@@ -1,12 +1,13 @@
-"""CuPy's exact distance transform. Arguments: a job's name, then its square mask's file, in turn."""
+"""CuPy's exact distance transform. Arguments: pairs of a job's name and its square mask's file."""
 
 import math
 import sys
 
 import cupy
 import numpy
-from common import gpu_seconds, report
 from cupyx.scipy.ndimage import distance_transform_edt
+
+from common import gpu_seconds, report
 
 
 def measure(job: str, path: str) -> None:
