@@ -14,7 +14,7 @@ const MARGIN: usize = 20;
 const LINE: usize = 20;
 /// Where bars start, and the length of a job's longest.
 const BAR_START: usize = 270;
-const BAR_LENGTH: f64 = 470.0;
+const BAR_LENGTH: f64 = 440.0;
 
 struct Job {
     name: String,
@@ -145,7 +145,7 @@ mod tests {
         let results = json!({"gpu": "gpu:0 (H100)", "cores": 16, "measurements": rows});
         let jobs = select(jobs(&results).context("no jobs")?, &[]);
         let svg = draw(&[(machine(&results), jobs)])?;
-        for part in ["H100, 16 CPU", "a &lt; b", r#"width="470""#, r#"width="235""#, "1500 GB/s"] {
+        for part in ["H100, 16 CPU", "a &lt; b", r#"width="440""#, r#"width="220""#, "1500 GB/s"] {
             assert!(svg.contains(part), "{part} is not in {svg}");
         }
         assert!(!svg.contains("alone"));

@@ -119,6 +119,12 @@ fn use_gdal_in(project: &Project, prefix: &Path) -> Result<()> {
     let (sh, lib) = (&project.sh, prefix.join("lib"));
     sh.set_var("PATH", project.prepended("PATH", prefix.join("bin"))?);
     sh.set_var("PKG_CONFIG_PATH", project.prepended("PKG_CONFIG_PATH", lib.join("pkgconfig"))?);
+    // conda-forge's PROJ does not find its own database.
+    let proj_data = prefix.join("share/proj");
+    if sh.var_os("PROJ_DATA").is_none_or(|set| set != proj_data) {
+        eprintln!("To run rasterkern by itself: export PROJ_DATA={}", proj_data.display());
+    }
+    sh.set_var("PROJ_DATA", proj_data);
     let rpath = format!("-Clink-arg=-Wl,-rpath,{}", lib.display());
     let own = sh.var("RUSTFLAGS").unwrap_or_default();
     let flags: Vec<&str> = own.split_whitespace().chain([rpath.as_str()]).collect();
