@@ -17,10 +17,11 @@ pub fn register(suite: &mut Suite) {
     suite.once(an_animation_that_cannot_be_written_leaves_nothing);
 }
 
-pub type Pixel = [u8; 4];
+type Pixel = [u8; 4];
+type Frame = Vec<Pixel>;
 
 /// The size and the frames of a PNG or GIF file.
-pub fn decode(path: &Path) -> Result<(Size, Vec<Vec<Pixel>>), Box<dyn Error>> {
+pub fn decode(path: &Path) -> Result<(Size, Vec<Frame>), Box<dyn Error>> {
     let (file, mut frames) = (BufReader::new(File::open(path)?), Vec::new());
     if path.extension().is_some_and(|extension| extension == "gif") {
         let mut options = gif::DecodeOptions::new();

@@ -61,9 +61,10 @@ fn subnormals_are_kept_exactly(device: &Device) -> Outcome {
     let mut case = Case::of(Size::new(90, 70), |_, _| 0.0);
     (case.start[1000], case.start[1090], case.start[5000]) = (1e-30, f32::NAN, -3e-36);
     case.sources[3040] = 1e-33;
-    for rate in [0.25, 0.17] {
+    let lone = Case::of(Size::new(90, 160), |x, y| if (x, y) == (45, 80) { 3.3e-22 } else { 0.0 });
+    for (case, rate) in [(&case, 0.25), (&case, 0.17), (&lone, 0.25), (&lone, 0.1875)] {
         let expected = case.single_steps(50, rate);
-        assert!(expected.iter().filter(|cell| cell.is_subnormal()).count() > 500);
+        assert!(expected.iter().filter(|cell| cell.is_subnormal()).count() > 200);
         assert_identical(&case.run(device, HeatOptions::steps(50, rate))?, &expected);
     }
     Ok(())

@@ -246,9 +246,11 @@ impl Params {
     /// The launch has that block.
     #[inline(always)]
     unsafe fn place(&self, block: u32, offset: usize) -> Place {
-        // SAFETY: a list has a tile for each block.
-        let tile =
-            if self.tiles.is_empty() { block } else { unsafe { self.tiles.get(block as usize) } };
+        let tile = match self.tiles.is_empty() {
+            true => block,
+            // SAFETY: a list has a tile for each block.
+            false => unsafe { self.tiles.get(block as usize) },
+        };
         Place::in_tile(self.layout, tile, offset)
     }
 

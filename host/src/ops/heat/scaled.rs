@@ -69,7 +69,7 @@ mod tests {
         for _ in 0..300_000 {
             let weight = [0.25, 0.2, random.f32() / 4.0][random.usize(..3)];
             let mut small = || {
-                let bits = random.u32(..40 << 23) >> random.u32(..2) * random.u32(..29);
+                let bits = random.u32(..40 << 23) >> (random.u32(..2) * random.u32(..29));
                 f32::from_bits(bits | u32::from(random.bool()) << 31)
             };
             let (factor, other) = (small(), small());
