@@ -80,6 +80,14 @@ impl Error {
         Self::InvalidData { action: action.to_string(), cause: clause(cause) }
     }
 
+    /// Says which file a complaint about cells or their geometry concerns.
+    pub(crate) fn within(self, file: impl std::fmt::Display) -> Self {
+        match self {
+            Self::InvalidData { action, cause } => Self::data(format!("{action} in {file}"), cause),
+            other => other,
+        }
+    }
+
     pub(crate) fn read(path: impl Into<PathBuf>, cause: impl ToString) -> Self {
         Self::Read { path: path.into(), cause: clause(cause) }
     }

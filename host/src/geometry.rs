@@ -114,14 +114,18 @@ impl Geometry {
                 let radians_per_unit = degrees_per_unit.to_radians();
                 let latitude =
                     affine.transform_point2(DVec2::new(column, row)).y * radians_per_unit;
-                let eccentricity_squared = flattening * (2.0 - flattening);
-                let squash = 1.0 - eccentricity_squared * latitude.sin().powi(2);
-                let prime_vertical = semi_major / squash.sqrt();
-                let share = DVec2::new(latitude.cos(), (1.0 - eccentricity_squared) / squash);
-                share * prime_vertical * radians_per_unit
+                radian_lengths(flattening, latitude) * semi_major * radians_per_unit
             }
         };
         let length = |step: DVec2| (step * metres_per_unit).length();
         DVec2::new(length(affine.x_axis), length(affine.y_axis))
     }
+}
+
+/// The length of a radian of longitude and of latitude, in equatorial radii, at a latitude in radians.
+pub(crate) fn radian_lengths(flattening: f64, latitude: f64) -> DVec2 {
+    let (sine, cosine) = latitude.sin_cos();
+    let eccentricity_squared = flattening * (2.0 - flattening);
+    let squash = 1.0 - eccentricity_squared * sine * sine;
+    DVec2::new(cosine, (1.0 - eccentricity_squared) / squash) / squash.sqrt()
 }

@@ -79,6 +79,15 @@ fn each_way_to_name_the_origin_finds_it() -> Outcome {
     east.write(folder.path("in.tif"), &[0_u8; 2])?;
     assert_eq!(measured(&folder, &cpu, "in.tif --from-lonlat -10,0"), [0.0, 111_319.49]);
     assert_eq!(measured(&folder, &cpu, "in.tif --from-lonlat -10,0 --units cells"), [0.0, 1.0]);
+
+    // The seam of Web Mercator, at 20,037,508 m, runs through the second cell.
+    let transform = Some([20_036_000.0, 1000.0, 0.0, 500.0, 0.0, -1000.0]);
+    let seam = Fixture { transform, crs: Some("EPSG:3857"), ..Fixture::new(Size::new(3, 1)) };
+    seam.write(folder.path("in.tif"), &[0_u8; 3])?;
+    for (longitude, metres) in [(-179.99, 2121.54), (180.01, 2121.54), (179.99, 104.85)] {
+        let first = measured(&folder, &cpu, &format!("in.tif --from-lonlat {longitude},0"))[0];
+        assert!((first - metres).abs() < 0.01, "{longitude}: {first}");
+    }
     Ok(())
 }
 

@@ -244,6 +244,9 @@ fn subdatasets_are_listed() -> Outcome {
         1,
         &["4 subdatasets", "'NETCDF:\"reduced.nc\":sst'", ":ice"],
     );
+    folder
+        .run("distance NETCDF:reduced.nc:sst -o out.tif")
+        .fails(0, &["warning", "degrees", "no CRS"]);
     Ok(())
 }
 

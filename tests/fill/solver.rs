@@ -56,8 +56,10 @@ fn what_cannot_be_filled_is_an_error(device: &Device) -> Outcome {
     let outcome = terrain.fill(device, &exacting);
     assert!(matches!(outcome, Err(Error::NotConverged { iterations: ..200, .. })), "{outcome:?}");
 
-    terrain.cells[10 * 20 + 5] = f32::INFINITY;
-    assert!(message(&terrain, |_| ()).contains("column 5, row 10"));
+    for absurd in [f32::INFINITY, -3.4e38] {
+        terrain.cells[10 * 20 + 5] = absurd;
+        assert!(message(&terrain, |_| ()).contains("column 5, row 10"));
+    }
     Ok(())
 }
 

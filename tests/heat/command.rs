@@ -138,6 +138,7 @@ fn bad_runs_are_refused() -> Outcome {
         ("--diffusivity 1", 2, &["--time"]),
         ("--diffusivity 1 --time 1 --steps 4", 2, &["--steps"]),
         ("in.tif --cell-size 30", 2, &["--time"]),
+        ("in.tif --cell-size 30 --steps 1", 2, &["--cell-size"]),
         ("--sources held.tif", 2, &["IN"]),
         ("--frames 0", 2, &["--frames"]),
         ("--frames 18446744073709551615", 2, &["too many"]),
@@ -156,7 +157,9 @@ fn bad_runs_are_refused() -> Outcome {
 fn a_real_tile_keeps_its_voids_and_its_range() -> Outcome {
     let folder = Folder::new();
     folder.link_public("N42E001.hgt.zip");
-    folder.run("heat N42E001.hgt.zip --diffusivity 1e-9 --time 2e13 -o out.tif").succeeds();
+    let line = "heat N42E001.hgt.zip --diffusivity 1e-9 --time 2e13 -o out.tif";
+    let report = folder.run(&format!("{line} --animate worn.gif --frame-size 16 --json")).report();
+    assert_eq!(report["frames"], report["steps"], "a short time has a frame for each step");
     let values = read_band(folder.path("out.tif"), 1)?.values;
     assert_eq!(values.iter().filter(|value| value.is_nan()).count(), 7652);
     assert!(values.iter().all(|value| value.is_nan() || (349.0..3100.0).contains(value)));

@@ -195,6 +195,13 @@ fn scales_and_masks_decide_what_is_a_target() -> Outcome {
         (a - e).abs() < 1e-9
     });
 
+    // These stand for 0, 255, nothing and 0.
+    let dataset = Fixture { nodata: Some(255.0), ..row(4) }
+        .write(folder.path("in.tif"), &[0_u8, 50, 255, 0])?;
+    dataset.rasterband(1)?.set_scale(5.1)?;
+    dataset.close()?;
+    assert_eq!(distances("--target-values 255")?, [1.0, 0.0, 1.0, 2.0]);
+
     let dataset: Dataset = row(4).write(folder.path("in.tif"), &[1_u8, 0, 3, 1])?;
     dataset.rasterband(1)?.create_mask_band(true)?;
     let mut mask = Buffer::new((4, 1), vec![255_u8, 255, 255, 0]);

@@ -135,7 +135,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
         cells: size.cells(),
         rasters: vec![sink],
         others: Vec::new(),
-        summary: format!("{units} from column {}, row {}", cell.x as f32, cell.y as f32),
+        summary: format!("{units} from column {}, row {}", rounded(cell.x), rounded(cell.y)),
         fields: json!({ "units": units, "origin": { "column": cell.x, "row": cell.y } }),
     })
 }
@@ -189,6 +189,10 @@ impl Arguments {
     }
 }
 
+fn rounded(cells: f64) -> f64 {
+    (cells * 100.0).round() / 100.0 + 0.0
+}
+
 fn scaled(elevation: f32, metres_per_unit: f64) -> f32 {
     (f64::from(elevation) * metres_per_unit) as f32
 }
@@ -214,7 +218,27 @@ fn in_crs_of(source: &Source, degrees: Point) -> Result<Point> {
         return Ok(point);
     }
     let globe = crs.globe()?;
-    globe.convert(in_units_of(globe.surface).unwrap_or(degrees), crs)
+    let point = globe.convert(in_units_of(globe.surface).unwrap_or(degrees), crs)?.vector();
+
+    // A map that runs on past its projection's seam shows each place there a whole turn away from where
+    // the projection puts it. A corner's trip to the globe and back finds that turn.
+    let round_trip = |at: DVec2| {
+        let back =
+            crs.convert(Point::new(at.x, at.y), &globe).and_then(|place| globe.convert(place, crs));
+        back.ok().map(Point::vector)
+    };
+    let to_map = georeference.geometry().transform.affine();
+    let extent = DVec2::new(source.size().width as f64, source.size().height as f64);
+    let corners = [DVec2::ZERO, extent].map(|corner| to_map.transform_point2(corner));
+    let turned =
+        corners.into_iter().filter_map(|corner| Some(point + corner - round_trip(corner)?));
+    let is_same_place = |at: &DVec2| {
+        at.distance(point) > 1.0 && round_trip(*at).is_some_and(|back| back.distance(point) < 1e-3)
+    };
+    let middle = corners[0].midpoint(corners[1]);
+    let nearer = |a: DVec2, b: DVec2| if b.distance(middle) < a.distance(middle) { b } else { a };
+    let nearest = turned.filter(is_same_place).fold(point, nearer);
+    Ok(Point::new(nearest.x, nearest.y))
 }
 
 struct DistanceLane<'a> {

@@ -102,6 +102,12 @@ pub fn main() -> ! {
         Ok(()) => 0,
         Err(error) => {
             terminal::say(format_args!("error: {error}"));
+            if let Error::TooLarge { resource: "memory", needed, .. } = error {
+                let enough = bytesize::ByteSize(needed.saturating_mul(2));
+                terminal::say(format_args!(
+                    "Part of the memory goes to decoded blocks; allow about {enough}, with --memory if you set it."
+                ));
+            }
             if matches!(error, Error::InvalidArgument { .. }) { 2 } else { 1 }
         }
     };

@@ -40,7 +40,7 @@ impl Units {
         let Georeference { crs, transform, .. } = source.georeference();
         match () {
             () if self.counts_cells() => "cells",
-            () if self.cell_size.is_some() || crs.is_some() => "metres",
+            () if self.cell_size.is_some() || (crs.is_some() && transform.is_some()) => "metres",
             () if transform.is_some() => "map units",
             () => "cells",
         }
@@ -55,6 +55,13 @@ impl Units {
         if georeference.transform.is_none() {
             // Without a geotransform, a CRS says nothing about the cells.
             return squares(None, 1.0);
+        }
+        if georeference.has_bare_degrees {
+            warn(format!(
+                "{} is in degrees but has no CRS, so a degree counts as one unit of length. For \
+                 metres, give it one with gdal_translate -a_srs EPSG:4326.",
+                source.path().display()
+            ));
         }
         if let Some(stretch) = worst_stretch(georeference)
             && (stretch - 1.0).abs() > NOTABLE_STRETCH
@@ -72,12 +79,7 @@ impl Units {
 
 /// Names the file in an error about its geometry.
 pub(super) fn about(source: &Source) -> impl Fn(Error) -> Error {
-    move |error| match error {
-        Error::InvalidData { action, cause } => {
-            Error::data(format!("{action} in {}", source.path().display()), cause)
-        }
-        other => other,
-    }
+    move |error| error.within(source.path().display())
 }
 
 pub(super) fn finite(text: &str) -> Result<f64, &'static str> {

@@ -87,7 +87,7 @@ pub(super) fn locate(
     Ok(start)
 }
 
-const EXTENT_REMEDY: &str = "crop it, or for a sum pass --extent intersect or --extent union";
+const EXTENT_REMEDY: &str = "crop it to match (`add` can also take --extent intersect or union)";
 
 fn check_crs(base: &Georeference, other: &Georeference) -> Result<(), String> {
     match (&base.crs, &other.crs) {

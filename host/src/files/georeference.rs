@@ -16,12 +16,14 @@ pub(crate) struct Georeference {
     pub crs: Option<Crs>,
     /// Whether a value is a sample at its cell's centre, rather than the cell's mean.
     pub is_point: bool,
+    /// Whether it has no CRS, though its netCDF metadata speak of longitudes.
+    pub has_bare_degrees: bool,
 }
 
 impl Georeference {
     /// A plain image.
     pub fn none(size: Size) -> Self {
-        Self { size, transform: None, crs: None, is_point: false }
+        Self { size, transform: None, crs: None, is_point: false, has_bare_degrees: false }
     }
 
     pub(super) fn of(dataset: &Dataset) -> Result<Self> {
@@ -36,7 +38,10 @@ impl Georeference {
         let is_point = dataset
             .metadata_item(REGISTRATION, "")
             .is_some_and(|word| word.eq_ignore_ascii_case("point"));
-        Ok(Self { size: Size::new(width, height), transform, crs, is_point })
+        let metadata = || dataset.metadata_domain("").unwrap_or_default();
+        let has_bare_degrees =
+            crs.is_none() && metadata().iter().any(|item| item.ends_with("#units=degrees_east"));
+        Ok(Self { size: Size::new(width, height), transform, crs, is_point, has_bare_degrees })
     }
 
     pub(super) fn apply_to(&self, dataset: &mut Dataset) -> Result<()> {

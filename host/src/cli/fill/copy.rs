@@ -71,7 +71,12 @@ impl<'a> Copier<'a> {
         })?;
         // A void that is left has a nodata to mark it, and the others have been filled.
         tally.unmarked = 0;
-        check_tally(tally, output.cell_type, Overflow::Error, "choose another --ot or --nodata")?;
+        check_tally(
+            tally,
+            output.cell_type,
+            Overflow::Error,
+            "choose a wider --ot, or a --nodata that no valid cell has",
+        )?;
         files::warn_of_nudges(tally);
         Ok(sink)
     }

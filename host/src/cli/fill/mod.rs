@@ -18,11 +18,11 @@ use self::progress::{Stage, Stages};
 use self::tiles::Tiles;
 use super::common::{Common, Output};
 use super::job::{Job, Outcome};
-use super::units::Units;
+use super::units::{Units, about};
 use crate::encoding::{Encoding, check_nodata, default_nodata};
 use crate::files::{Destination, Sink};
 use crate::stream::Plan;
-use crate::{Error, FillMethod, FillOptions, FillReport, Geometry, Result};
+use crate::{FillMethod, FillOptions, FillReport, Geometry, Result};
 
 /// Windows with voids stay decoded in up to this fraction of the memory.
 const KEPT_SHARE: u64 = 8;
@@ -99,13 +99,7 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
 
     let progress = Stages::new(&job);
     let batches = Batches { job: &job, options: &options, memory, progress: &progress };
-    let solved =
-        batches.solve(source.size(), &mut copier, &mut patches).map_err(|error| match error {
-            Error::InvalidData { action, cause } => {
-                Error::InvalidData { action: format!("{action} of {}", input.display()), cause }
-            }
-            other => other,
-        })?;
+    let solved = batches.solve(source.size(), &mut copier, &mut patches).map_err(about(&source))?;
 
     let sink = job.stage("write", || {
         copier.finish(&patches, |share| progress.advance(Stage::Write, share))

@@ -78,11 +78,6 @@ impl Input {
     pub fn blame(&self, error: Error) -> Error {
         let files = self.start.iter().chain(&self.sources);
         let names: Vec<_> = files.map(|file| file.path().display().to_string()).collect();
-        match error {
-            Error::InvalidData { action, cause } => {
-                Error::data(format!("{action} in {}", names.join(" with ")), cause)
-            }
-            other => other,
-        }
+        error.within(names.join(" with "))
     }
 }

@@ -41,8 +41,8 @@ const SCENE_STYLE: Style = Style {
 #[derive(clap::Args)]
 #[command(
     group = ArgGroup::new("result").args(["output", "animate", "view", "preview"]).required(true).multiple(true),
-    mut_arg("units", |units| units.requires("time")),
-    mut_arg("cell_size", |size| size.requires("time")),
+    mut_arg("units", |units| units.requires("time").conflicts_with_all(["steps", "rate"])),
+    mut_arg("cell_size", |size| size.requires("time").conflicts_with_all(["steps", "rate"])),
     after_help = "Examples:
   rasterkern heat --view
   rasterkern heat --animate scene.gif --frames 200 --frame-size 512
@@ -183,7 +183,10 @@ impl Arguments {
     }
 
     fn schedule(&self, steps: u64) -> Result<Schedule> {
-        let Some(frames) = self.frames.map(NonZeroU64::get) else {
+        // Nobody knows beforehand how many steps a time takes.
+        let unpaced = self.time.is_some() && self.steps_per_frame.is_none();
+        let by_default = unpaced.then(|| steps.clamp(1, RECORDED_FRAMES));
+        let Some(frames) = self.frames.map(NonZeroU64::get).or(by_default) else {
             return Ok(Schedule::every(self.steps_per_frame(), steps));
         };
         match self.steps_per_frame {

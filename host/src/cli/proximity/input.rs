@@ -1,7 +1,6 @@
 //! The band that holds the targets: finding them, and looking up their values.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
+use std::collections::BTreeMap;
 
 use kernels_gpu::with_cell_type;
 use rayon::prelude::*;
@@ -140,27 +139,32 @@ impl<'a> Input<'a> {
         values: &mut [[u8; N]],
     ) -> Result<()> {
         let width = self.source.size().width as u64;
-        let mut outside = HashMap::from([(NO_CELL, missing)]);
-        let mut value_of = |target: u64| {
-            let (column, row) = ((target % width) as usize, (target / width) as usize);
-            let across = column.wrapping_sub(window.column);
-            if target != NO_CELL && across < window.size.width {
-                return Ok(own[row * window.size.width + across]);
-            }
-            match outside.entry(target) {
-                Entry::Occupied(known) => Ok(*known.get()),
-                Entry::Vacant(unknown) => {
-                    let cell = Window { column, row, size: Size::new(1, 1) };
-                    let bytes = unknown.insert(missing);
-                    self.source.read_stored(self.band, cell, bytes, &mut []).map(|()| *bytes)
-                }
-            }
+        let place = |target: u64| ((target % width) as usize, (target / width) as usize);
+        let is_inside = |target| {
+            target != NO_CELL && place(target).0.wrapping_sub(window.column) < window.size.width
+        };
+        let targets = nearest.chunk_by(|a, b| a == b).map(|run| run[0]);
+        let mut outside: BTreeMap<_, _> =
+            targets.filter(|&target| !is_inside(target)).map(|target| (target, missing)).collect();
+        // In reading order, since some formats can only go back by starting again.
+        for (&target, bytes) in outside.range_mut(..NO_CELL) {
+            let (column, row) = place(target);
+            self.source.read_stored(
+                self.band,
+                Window { column, row, size: Size::new(1, 1) },
+                bytes,
+                &mut [],
+            )?;
+        }
+        let value_of = |target| match (is_inside(target), place(target)) {
+            (true, (column, row)) => own[row * window.size.width + column - window.column],
+            (false, _) => outside[&target],
         };
         let mut rest = values;
         for run in nearest.chunk_by(|a, b| a == b) {
             let values;
             (values, rest) = rest.split_at_mut(run.len());
-            values.fill(value_of(run[0])?);
+            values.fill(value_of(run[0]));
         }
         Ok(())
     }

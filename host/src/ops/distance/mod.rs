@@ -121,7 +121,7 @@ impl Origin {
         const MOST_CELLS: f64 = 1e15;
         let reach = (ground.centres.matrix2 * cell).length();
         if !(cell.length() < MOST_CELLS && reach < LENGTH_RANGE) {
-            let place = format!("column {}, row {}", cell.x, cell.y);
+            let place = format!("column {:?}, row {:?}", cell.x, cell.y);
             return Err(Error::argument("origin", place, "give a finite place nearer the grid"));
         }
         Ok(cell)

@@ -7,6 +7,7 @@ use kernels_gpu::fill::sweep::Shape;
 use super::runs::Runs;
 use super::tuning::{NARROWEST, TENSION_CELLS};
 use super::{FillMethod, FillOptions};
+use crate::geometry::radian_lengths;
 use crate::{Error, Geometry, Result, Size, Surface};
 
 /// The energy of a surface over one raster. Lengths are in sides of a square as large as its middle cell.
@@ -84,11 +85,8 @@ impl Energy {
         let scale = match self.geometry.surface {
             Surface::Plane { .. } => DVec2::ONE,
             Surface::Ellipsoid { flattening, degrees_per_unit, .. } => {
-                let (sine, cosine) = (self.latitude(row) * degrees_per_unit).to_radians().sin_cos();
-                let eccentricity_squared = flattening * (2.0 - flattening);
-                let ratio = 1.0 - eccentricity_squared * sine * sine;
-                let north = (1.0 - eccentricity_squared) / ratio;
-                DVec2::new(cosine.max(NARROWEST), north) / ratio.sqrt()
+                let latitude = (self.latitude(row) * degrees_per_unit).to_radians();
+                radian_lengths(flattening, latitude).max(DVec2::new(NARROWEST, 0.0))
             }
         };
         let length = |step: DVec2| (step * scale).length() / self.unit;

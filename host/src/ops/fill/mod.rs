@@ -134,7 +134,7 @@ impl FillReport {
 /// Valid cells keep their bits. Time and memory grow with the missing cells: about 80 bytes for each
 /// in a wide void. The result is the same on every run and every device.
 ///
-/// Fails if no cell is valid, if one next to a void is infinite, or if the solver cannot reach the
+/// Fails if no cell is valid, if one next to a void is beyond ±10³⁰, or if the solver cannot reach the
 /// tolerance.
 ///
 /// ```

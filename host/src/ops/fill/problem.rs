@@ -85,7 +85,7 @@ impl Problem {
         options: &FillOptions,
         progress: &(dyn Fn(f64) + Sync),
     ) -> Result<(Buffer<f64>, Filled)> {
-        self.check_finite(&rim_values)?;
+        self.check_rim(&rim_values)?;
         let wanted = match options.max_distance {
             Some(distance) => Reach { rim: &self.rim, geometry: options.ruler(), distance }
                 .within(device, self.unknown())?,
@@ -112,14 +112,18 @@ impl Problem {
         Ok((values, Filled { cells: wanted, report }))
     }
 
-    fn check_finite(&self, rim_values: &[f64]) -> Result<()> {
-        let Some(number) = rim_values.iter().position(|value| !value.is_finite()) else {
+    fn check_rim(&self, rim_values: &[f64]) -> Result<()> {
+        /// Beyond this, a value is a nodata that nobody declared.
+        const GREATEST: f64 = 1e30;
+        let Some(number) =
+            rim_values.iter().position(|value| value.is_nan() || value.abs() > GREATEST)
+        else {
             return Ok(());
         };
         let mut cells = self.rim.iter().flat_map(|run| (run.start..run.end).map(|x| (x, run.row)));
         let (column, row) = cells.nth(number).expect("each value has a cell");
         let cause = format!(
-            "the cell in column {column}, row {row}, next to a void, is {}; make such cells missing",
+            "the cell in column {column}, row {row}, next to a void, is {:e}; if that means missing, declare it as nodata",
             rim_values[number]
         );
         Err(Error::data("fill the voids", cause))

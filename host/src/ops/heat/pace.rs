@@ -5,6 +5,7 @@ use std::f64::consts::FRAC_PI_2;
 use kernels_gpu::heat::rule::Rates;
 
 use super::Duration;
+use crate::geometry::radian_lengths;
 use crate::{Error, Geometry, Result, Size, Surface};
 
 /// Above this rate, errors grow with each step.
@@ -145,11 +146,8 @@ struct Globe {
 impl Globe {
     /// The width of a column, and the metres in a radian of latitude.
     fn scales(&self, latitude: f64) -> (f64, f64) {
-        let eccentricity_squared = self.flattening * (2.0 - self.flattening);
-        let w_squared = 1.0 - eccentricity_squared * latitude.sin().powi(2);
-        let prime_vertical = self.semi_major / w_squared.sqrt();
-        let meridional = prime_vertical * (1.0 - eccentricity_squared) / w_squared;
-        (prime_vertical * latitude.cos() * self.cell_longitude, meridional)
+        let radian = radian_lengths(self.flattening, latitude) * self.semi_major;
+        (radian.x * self.cell_longitude, radian.y)
     }
 
     /// The coupling of the row between two latitudes, where rows are `spacing` apart.

@@ -55,7 +55,7 @@ pub struct Proximity {
     /// The metres to the nearest target, from centre to centre.
     pub distance: Grid<f32>,
     /// That target's index, as row × width + column, or `u64::MAX` where the distance is missing.
-    /// Of equally near targets it is the one with the lowest index.
+    /// Of equally near targets it is the same one on every device: as a rule, that of the lowest index.
     pub nearest: Option<Grid<u64>>,
     /// The bearing to it, in degrees clockwise from north. It is missing at the targets themselves.
     pub direction: Option<Grid<f32>>,

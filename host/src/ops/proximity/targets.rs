@@ -26,8 +26,8 @@ pub(crate) struct Targets {
 }
 
 impl Targets {
-    /// The cells that stand for one of `values`, or whose nodata is among them. Without values, the
-    /// cells that are neither zero nor missing.
+    /// The cells that stand for one of `values`; a value that none can stand for may name the nodata.
+    /// Without values, the cells that are neither zero nor missing.
     pub fn new(encoding: Encoding, values: &[Number]) -> Self {
         let cell_type = encoding.cell_type;
         let range = |stored| Encoding::plain(cell_type, Some(stored)).missing_cells();
@@ -37,10 +37,9 @@ impl Targets {
                 stored_as(encoding, Number::Integer(0)).into_iter().chain(encoding.nodata).collect()
             }
             _ => (values.iter())
-                .flat_map(|&value| {
-                    [stored_as(encoding, value), encoding.nodata.filter(|_| is_nodata(value))]
+                .filter_map(|&value| {
+                    stored_as(encoding, value).or(encoding.nodata.filter(|_| is_nodata(value)))
                 })
-                .flatten()
                 .collect(),
         };
         Self {
