@@ -1,6 +1,6 @@
 //! The sum's kernels, against a device copy, PyTorch and plain CUDA.
 
-use rasterkern::{Grid, Size, Sum, add_in_place};
+use rasterkern::{Device, Grid, Size, Sum, add_in_place};
 
 use crate::harness::{Bench, Job, OURS, Outcome};
 
@@ -51,6 +51,23 @@ pub fn gpu(bench: &mut Bench) -> Outcome {
     bench.kernel(in_place, OURS, &gpu, || add_in_place(&mut a, &b))?;
 
     bench.python_peers("add.py", &[], &jobs)
+}
+
+/// One window of a stream, which stays in the cache of the one core that adds it.
+pub fn cpu(bench: &mut Bench) -> Outcome {
+    let (cpu, size) = (Device::cpu(), Size::new(1024, 256));
+    let heights: Vec<i16> = (0..size.cells()).map(|_| fastrand::i16(-400..9000)).collect();
+    let grid = Grid::from_slice(&cpu, size, &heights)?;
+    let sum = Sum::new().grid_with_nodata(&grid, i16::MIN).constant(1000);
+    assert!(
+        sum.compute::<i32>()?
+            .to_vec()?
+            .into_iter()
+            .eq(heights.iter().map(|&height| i32::from(height) + 1000))
+    );
+    let job =
+        Job::new("add one window, Int16 + constant to Int32, one core", size.cells() * 6, "GB/s");
+    bench.kernel(&job, OURS, &cpu, || sum.compute::<i32>())
 }
 
 /// A copy that moves as many bytes as `job`, which reads and writes `BYTES` a cell.

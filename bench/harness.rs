@@ -75,12 +75,8 @@ impl Bench {
         Ok(())
     }
 
-    /// Times a whole process, which must succeed. A peer that is not installed is skipped, with a note.
-    pub fn process(&mut self, job: &Job, contender: &str, command: &mut Command) -> Outcome {
-        self.process_writing(job, contender, command, Path::new(""))
-    }
-
-    /// As [`Self::process`], with `output` removed before each run, off the clock.
+    /// Times a whole process, which must succeed, with `output` removed before each run, off the clock.
+    /// A peer that is not installed is skipped, with a note.
     pub fn process_writing(
         &mut self,
         job: &Job,

@@ -23,6 +23,7 @@ type Group = (&'static str, fn(&mut Bench) -> Outcome);
 
 const GROUPS: &[Group] = &[
     ("add-gpu", add::gpu),
+    ("add-cpu", add::cpu),
     ("distance-gpu", distance::gpu),
     ("distance-cpu", distance::cpu),
     ("proximity-gpu", proximity::gpu),
