@@ -14,7 +14,9 @@ pub fn register(suite: &mut Suite) {
 fn cells_come_back_unchanged(device: &Device) -> Outcome {
     for size in AWKWARD_SIZES {
         let cells: Vec<i32> = (0..size.cells() as i32).collect();
-        let copy = Grid::from_slice(device, size, &cells)?.try_clone()?;
+        let copy =
+            Grid::from_slice(&Device::cpu(), size, &cells)?.to_device(device)?.try_clone()?;
+        assert!(copy.device() == device);
         assert!(copy.to_vec()? == cells, "{size}");
     }
     Ok(())

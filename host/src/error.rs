@@ -26,7 +26,7 @@ pub enum Error {
     SizeMismatch { expected: Size, found: Size },
 
     /// Two grids should be on one device.
-    #[error("The grids are on different devices; copy one of them first.")]
+    #[error("The grids are on different devices; move one with `Grid::to_device`.")]
     DeviceMismatch,
 
     /// Two rasters should cover the same ground with the same cells.

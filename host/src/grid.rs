@@ -70,6 +70,11 @@ impl<T: Cell> Grid<T> {
         Ok(Self { size: self.size, cells: self.cells.try_clone()? })
     }
 
+    /// A copy on `device`.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        Self::from_vec(device, self.size, self.to_vec()?)
+    }
+
     /// A grid with arbitrary contents, for a kernel to overwrite.
     pub(crate) fn for_output(device: &Device, size: Size) -> Result<Self> {
         Self::from_buffer(size, Buffer::for_output(device, size.cells())?)

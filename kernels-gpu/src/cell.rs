@@ -5,6 +5,7 @@ use core::fmt;
 /// A cell's type, under GDAL's name for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
+#[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it all")]
 pub enum CellType {
     Byte,
@@ -33,6 +34,8 @@ macro_rules! with_cell_type {
                 type $T = $rust;
                 $body
             })*
+            #[allow(unreachable_patterns, reason = "other crates must allow for new types")]
+            _ => panic!("this macro lists every type"),
         }
     };
 }

@@ -33,6 +33,7 @@ impl<P> Copy for Kernel<P> {}
 /// `kernel!(pub const FOO = foo(Params) => body;)` makes every GPU thread of the entry `foo` call
 /// `body`, an `unsafe fn(Params)`. `Params` must be `#[repr(C)]`. Whoever launches the kernel answers
 /// for the contract of `body`.
+#[doc(hidden)]
 #[macro_export]
 macro_rules! kernel {
     ($($(#[$doc:meta])* $vis:vis const $handle:ident = $entry:ident($params:ty) => $body:expr;)+) => {$(

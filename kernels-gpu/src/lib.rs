@@ -43,6 +43,7 @@ pub mod proximity;
 pub mod stored;
 
 pub use cell::{Cell, CellType};
+#[doc(hidden)]
 pub use kernel::Kernel;
 pub use size::Size;
 pub use span::{Span, SpanMut};

@@ -35,10 +35,12 @@ unsafe impl<T: Send> Sync for SpanMut<T> {}
 
 impl<T: Pod> Span<T> {
     /// A span of no elements, for a parameter that is not in use.
+    #[doc(hidden)]
     pub const EMPTY: Self = Self::from_raw(core::ptr::null(), 0);
 
     /// `len` elements from `start`.
     #[inline(always)]
+    #[doc(hidden)]
     pub const fn from_raw(start: *const T, len: usize) -> Self {
         Self { start, len }
     }
@@ -63,6 +65,7 @@ impl<T: Pod> Span<T> {
 
     /// The same bytes, as elements of another type.
     #[inline(always)]
+    #[doc(hidden)]
     pub const fn cast<U: Pod>(self) -> Span<U> {
         Span::from_raw(self.start.cast(), self.len * size_of::<T>() / size_of::<U>())
     }
@@ -102,10 +105,12 @@ impl<T: Pod> Span<T> {
 
 impl<T: Pod> SpanMut<T> {
     /// A span of no elements, for a parameter that is not in use.
+    #[doc(hidden)]
     pub const EMPTY: Self = Self::from_raw(core::ptr::null_mut(), 0);
 
     /// `len` elements from `start`.
     #[inline(always)]
+    #[doc(hidden)]
     pub const fn from_raw(start: *mut T, len: usize) -> Self {
         Self { start, len }
     }
@@ -130,6 +135,7 @@ impl<T: Pod> SpanMut<T> {
 
     /// The same bytes, as elements of another type.
     #[inline(always)]
+    #[doc(hidden)]
     pub const fn cast<U: Pod>(self) -> SpanMut<U> {
         SpanMut::from_raw(self.start.cast(), self.len * size_of::<T>() / size_of::<U>())
     }

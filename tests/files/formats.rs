@@ -204,7 +204,8 @@ fn the_library_reads_and_writes(device: &Device) -> Outcome {
     let raised = Sum::new().grid(&raster.read(device, 1)?).constant(0.5).compute::<f32>()?;
     let options = WriteOptions::like(&raster).nodata(-9999).creation_option("COMPRESS", "DEFLATE");
     write_raster(folder.path("out.tif"), &raised, &options)?;
-    assert!(write_raster(folder.path("out.tif"), &raised, &options).is_err());
+    let again = write_raster(folder.path("out.tif"), &raised, &options);
+    assert!(again.is_err_and(|error| error.to_string().contains("`WriteOptions::overwrite`")));
     write_raster(folder.path("out.tif"), &raised, &options.overwrite())?;
     assert_raised(
         &read_band(folder.path("out.tif"), 1)?.values,

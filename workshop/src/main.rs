@@ -77,7 +77,7 @@ fn run(Arguments { kernel, raster: path, output, repeat_to }: &Arguments) -> Res
     // The emulated driver's speed means nothing.
     let gpu = gpu.filter(|gpu| !gpu.to_string().contains("Emulator"));
     for device in gpu.into_iter().chain([Device::cpu()]) {
-        report_speed(kernel, &copied(&sample, &device)?, geometry)?;
+        report_speed(kernel, &sample.to_device(&device)?, geometry)?;
     }
     Ok(())
 }
@@ -91,7 +91,7 @@ fn checked(
 ) -> Result<Grid<f32>> {
     // A panic stops the GPU without a word. The CPU then meets it too, and prints its file and line.
     let on_gpu = gpu.map(|gpu| {
-        let result = kernel.apply(&copied(grid, gpu)?, geometry)?;
+        let result = kernel.apply(&grid.to_device(gpu)?, geometry)?;
         gpu.synchronize().map(|()| result)
     });
     let on_cpu = kernel.apply(grid, geometry);
@@ -99,10 +99,6 @@ fn checked(
         workshop::compare(&on_gpu?, on_cpu.as_ref().map_err(Error::clone)?)?;
     }
     on_cpu
-}
-
-fn copied(grid: &Grid<f32>, device: &Device) -> Result<Grid<f32>> {
-    Grid::from_vec(device, grid.size(), grid.to_vec()?)
 }
 
 /// Copies of `grid`, side by side, that fill a square.

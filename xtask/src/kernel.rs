@@ -2,9 +2,9 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::{Path, PathBuf, absolute};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use xshell::cmd;
 
 use self::flags::KernelCmd;
@@ -110,7 +110,8 @@ fn try_on_raster(project: &Project, flags: flags::Run) -> Result<()> {
         Some(output) => output,
         None => project.sh.create_dir(project.target.join("workshop"))?.join(format!("{name}.tif")),
     };
-    let (raster, output) = (absolute(raster)?, absolute(output)?);
+    // The raster's name may be one that only GDAL understands, so it is passed on as it is.
+    let _callers_folder = project.sh.push_dir(std::env::current_dir()?);
     let repeat_to = repeat_to.map(|side| format!("--repeat-to={side}"));
     let workshop = cmd!(project.sh, "{workshop} {name} {raster} --output {output} {repeat_to...}");
     execute(if emulate { project.emulated(workshop)? } else { workshop })
@@ -118,7 +119,7 @@ fn try_on_raster(project: &Project, flags: flags::Run) -> Result<()> {
 
 fn inspect(project: &Project, prefix: &str) -> Result<()> {
     setup::for_kernels(project)?;
-    let mut known = Vec::new();
+    let (mut known, mut text) = (Vec::new(), String::new());
     for source in [WORKSHOP, BUILT_IN] {
         let path = project.ptx(source)?;
         let ptx = project.sh.read_file(&path)?;
@@ -129,13 +130,20 @@ fn inspect(project: &Project, prefix: &str) -> Result<()> {
         if entries.is_empty() {
             continue;
         }
-        let mut text: String = entries.values().flat_map(|entry| [entry, "\n"]).collect();
+        text.extend(entries.values().flat_map(|entry| [entry, "\n"]));
         text += &resources(project, &path, &Vec::from_iter(entries.into_keys()))?;
-        // A reader such as `head` may leave early.
-        let _ = std::io::stdout().write_all(text.as_bytes());
-        return Ok(());
+        if is_exact {
+            break;
+        }
     }
-    bail!("no kernel's name starts with `{prefix}`; there are {}", known.join(", "))
+    ensure!(
+        !text.is_empty(),
+        "no kernel's name starts with `{prefix}`; there are {}",
+        known.join(", ")
+    );
+    // A reader such as `head` may leave early.
+    let _ = std::io::stdout().write_all(text.as_bytes());
+    Ok(())
 }
 
 /// A table of what each of the entries `names` takes.

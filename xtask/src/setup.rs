@@ -144,7 +144,11 @@ fn test_programs(project: &Project) -> Result<()> {
     }
     let programs = programs.join(", ");
     let Some(commands) = system(project, &packages) else {
-        bail!("the tests use {programs}; install them with the system's package manager");
+        let names: Vec<_> = packages.iter().map(|package| package.apt).collect();
+        bail!(
+            "the tests use {programs}; as root, run `apt-get install {}` or its like",
+            names.join(" ")
+        );
     };
     confirm_and_run(&programs, commands)
 }

@@ -119,9 +119,23 @@ impl WriteOptions {
         }
         let nodata = nodata.or(T::TYPE.is_float().then_some(Number::NAN));
         let nodata = nodata.map(|nodata| check_nodata(nodata, T::TYPE)).transpose()?;
-        let destination = Destination::new(path, format.as_deref(), creation_options, *overwrite)?;
-        Sink::create(destination, &georeference, Encoding::plain(T::TYPE, nodata), 1)
+        Destination::new(path, format.as_deref(), creation_options, *overwrite)
+            .and_then(|destination| {
+                Sink::create(destination, &georeference, Encoding::plain(T::TYPE, nodata), 1)
+            })
+            .map_err(without_flags)
     }
+}
+
+/// The file layer's remedies name the command line's flags, which a program does not have.
+fn without_flags(error: Error) -> Error {
+    const REMEDIES: [(&str, &str); 3] = [
+        ("pass --overwrite", "use `WriteOptions::overwrite`"),
+        ("pass --format", "use `WriteOptions::format`"),
+        ("pass --ot with", "write"),
+    ];
+    let Error::Write { path, cause } = error else { return error };
+    Error::write(path, REMEDIES.iter().fold(cause, |cause, (flag, call)| cause.replace(flag, call)))
 }
 
 /// Writes a grid as a raster of one band. The file appears only once it is whole.

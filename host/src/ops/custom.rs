@@ -71,13 +71,12 @@ impl CustomKernel {
         let sides = |row| geometry.cell_size(middle, row as f64 + 0.5).as_vec2().to_array();
         let cell_sizes = Buffer::from_vec(device, (0..size.height).flat_map(sides).collect())?;
         let mut result = Grid::for_output(device, size)?;
-        let params = Params {
-            input: grid.buffer().span(),
-            output: result.buffer_mut().span_mut(),
-            cell_sizes: cell_sizes.span(),
+        let params = Params::new(
+            grid.buffer().span(),
+            result.buffer_mut().span_mut(),
+            cell_sizes.span(),
             size,
-            first_row: 0,
-        };
+        );
         // SAFETY: the buffers are on this device and of this size, and the result is not shared yet.
         unsafe {
             match device.as_gpu() {
@@ -90,8 +89,8 @@ impl CustomKernel {
 
     /// # Safety
     /// `params` is valid on this queue.
-    unsafe fn on_gpu(&self, gpu: &Gpu, params: Params) -> Result<()> {
-        let (Tile { size: tile, threads, shared_bytes }, size) = (self.tile, params.size);
+    unsafe fn on_gpu(&self, gpu: &Gpu, mut params: Params) -> Result<()> {
+        let (Tile { size: tile, threads, shared_bytes, .. }, size) = (self.tile, params.size);
         if tile.cells() == 0 {
             return Err(Error::argument("kernel's tile", tile, "it needs at least one cell"));
         }
@@ -99,7 +98,7 @@ impl CustomKernel {
             let blocks_x = size.width.div_ceil(tile.width);
             let blocks_y = (size.height - first_row).div_ceil(tile.height).min(MOST_TILE_ROWS);
             let launch = Launch { blocks_x, blocks_y, threads, shared_bytes };
-            let params = Params { first_row, ..params };
+            params.first_row = first_row;
             // SAFETY: the entry is the kernel's, by `new`, and each of its tiles gets one block.
             unsafe { gpu.launch_from(self.ptx, self.entry, launch, &params)? };
         }

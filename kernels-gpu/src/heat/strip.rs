@@ -1,6 +1,6 @@
 //! Steps where every cell is ordinary: a warp streams down a column of tiles.
 //!
-//! Each step is a [`Sweep`] that feeds the next, so a row is read once, passes through all of them in
+//! Each step is a `Sweep` that feeds the next, so a row is read once, passes through all of them in
 //! registers, and is written [`STRIP_STEPS`] steps later. There is no shared memory and no barrier.
 
 use bytemuck::{Pod, Zeroable};

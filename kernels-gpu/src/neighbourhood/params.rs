@@ -6,6 +6,7 @@ use crate::{Size, Span, SpanMut};
 
 /// The shape of a launch. There is a block for each tile of the grid; the last may overhang it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Tile {
     /// The cells that a block computes.
     pub size: Size,
@@ -15,12 +16,20 @@ pub struct Tile {
     pub shared_bytes: usize,
 }
 
+impl Tile {
+    /// Blocks of `threads` threads that compute `size` cells, with `shared_bytes` of shared memory.
+    pub const fn new(size: Size, threads: u32, shared_bytes: usize) -> Self {
+        Self { size, threads, shared_bytes }
+    }
+}
+
 /// The grids of one launch.
 ///
 /// They are *valid* when the spans are alive on the device that runs the kernel, are as long as `size`
 /// says, and nothing but the kernel writes to them.
 #[derive(Clone, Copy)]
 #[repr(C)]
+#[non_exhaustive]
 pub struct Params {
     /// The cells, with NaN for a missing one.
     pub input: Span<f32>,
@@ -31,10 +40,16 @@ pub struct Params {
     /// The size of both grids.
     pub size: Size,
     /// Where this launch starts, since a very tall grid takes several.
+    #[doc(hidden)]
     pub first_row: usize,
 }
 
 impl Params {
+    #[doc(hidden)]
+    pub fn new(input: Span<f32>, output: SpanMut<f32>, cell_sizes: Span<f32>, size: Size) -> Self {
+        Self { input, output, cell_sizes, size, first_row: 0 }
+    }
+
     /// The column and the row of the first cell of this block's tile.
     #[inline(always)]
     pub fn corner(&self, tile: Tile) -> (isize, isize) {

@@ -12,7 +12,7 @@ use crate::intrinsics::thread;
 /// The cells that the CPU computes before it stores any, which lets its loop vectorise.
 const RUN: usize = 256;
 const ROWS: usize = 8;
-pub const TILE: Tile = Tile { size: Size::new(128, ROWS), threads: 128, shared_bytes: 0 };
+pub const TILE: Tile = Tile::new(Size::new(128, ROWS), 128, 0);
 
 /// A loop over [`ROWS`] rows, unrolled however long its body is, so that arrays stay in registers.
 macro_rules! for_each_row {

@@ -13,7 +13,7 @@ fn cell(around: &Neighbourhood<3>) -> f32 {
     (around.at(1, 0) - around.at(-1, 0)) / (2.0 * around.cell_width())
 }
 
-const TILE: Tile = Tile { size: Size::new(30, 8), threads: 8 * warp::WARP_SIZE, shared_bytes: 0 };
+const TILE: Tile = Tile::new(Size::new(30, 8), 8 * warp::WARP_SIZE, 0);
 
 /// # Safety
 /// The parameters are valid, and the launch has the shape of [`TILE`].

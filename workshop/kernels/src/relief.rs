@@ -23,11 +23,11 @@ fn cell(around: &Neighbourhood<5>) -> f32 {
 const RIM: isize = 2;
 const SIDE: isize = 32;
 const PADDED: isize = SIDE + 2 * RIM;
-const TILE: Tile = Tile {
-    size: Size::new(SIDE as usize, SIDE as usize),
-    threads: 256,
-    shared_bytes: (PADDED * PADDED) as usize * size_of::<f32>(),
-};
+const TILE: Tile = Tile::new(
+    Size::new(SIDE as usize, SIDE as usize),
+    256,
+    (PADDED * PADDED) as usize * size_of::<f32>(),
+);
 
 /// # Safety
 /// The parameters are valid, and the launch has the shape of [`TILE`].
