@@ -1,5 +1,7 @@
 //! The path from file to file, as whole processes.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -76,12 +78,13 @@ pub fn bounded(bench: &mut Bench) -> Outcome {
             let name = format!("{name} {side}², --memory 256M");
             let peak = report["peak_memory"].as_f64().ok_or("the report has no peak memory")?;
             bench.figures.push((format!("{name}, peak MB"), peak / 1e6));
-            bench.process_writing(
-                &Job::new(name, side * side, "Gcell/s"),
-                OURS,
-                &mut command,
-                &out,
-            )?;
+            let job = Job::new(&name, side * side, "Gcell/s");
+            bench.process_writing(&job, OURS, &mut command, &out)?;
+            if !operands.is_empty() {
+                bench.closure_writing(&job, "only writing as many bytes", &out, || {
+                    write_bytes(&out, side * side * 4)
+                })?;
+            }
             std::fs::remove_file(&out)?;
         }
     }
@@ -110,7 +113,10 @@ pub fn terrain(tile: &Path, path: &Path, side: usize, options: &[&str]) -> Outco
     );
     let mut mosaic = DriverManager::get_driver_by_name("GTiff")?
         .create_with_band_type_with_options::<i16, _>(path, side, side, 1, &options)?;
-    mosaic.set_geo_transform(&tile.geo_transform()?)?;
+    // Every size covers the tile's own ground, since longer geodesics cost more.
+    let [west, width, _, north, _, height] = tile.geo_transform()?;
+    let shrink = period as f64 / side as f64;
+    mosaic.set_geo_transform(&[west, width * shrink, 0.0, north, 0.0, height * shrink])?;
     mosaic.set_spatial_ref(&tile.spatial_ref()?)?;
     mosaic.rasterband(1)?.set_no_data_value(Some(-32768.0))?;
     for top in (0..side).step_by(256) {
@@ -122,6 +128,12 @@ pub fn terrain(tile: &Path, path: &Path, side: usize, options: &[&str]) -> Outco
     }
     mosaic.close()?;
     Ok(path.into())
+}
+
+/// The disk's ceiling, which falls once a file outgrows what the system will cache.
+fn write_bytes(path: &Path, bytes: usize) -> Outcome {
+    let (mut file, block) = (File::create(path)?, vec![1; 1 << 18]);
+    Ok((0..bytes / block.len()).try_for_each(|_| file.write_all(&block))?)
 }
 
 fn check_raised(input: &Path, output: &Path) -> Outcome {

@@ -2,13 +2,15 @@
 
 use rasterkern::{Device, Error, Grid, Size, Sum};
 
-use crate::support::{AWKWARD_SIZES, Outcome, Suite};
+use crate::support::{AWKWARD_SIZES, Need, Outcome, Suite};
 
 pub fn register(suite: &mut Suite) {
     suite.on_each_device(cells_come_back_unchanged);
     suite.on_each_device(filling_reaches_every_cell);
     suite.on_each_device(impossible_sizes_are_errors);
-    suite.on_each_device(threads_share_a_device_and_a_grid);
+    suite.needing(&[Need::NoSanitizer], |suite| {
+        suite.on_each_device(threads_share_a_device_and_a_grid);
+    });
 }
 
 fn cells_come_back_unchanged(device: &Device) -> Outcome {

@@ -116,7 +116,12 @@ impl Suite {
             eprintln!("{error}");
             return ExitCode::FAILURE;
         }
-        libtest_mimic::run(&Arguments::from_args(), self.trials).exit_code()
+        let mut arguments = Arguments::from_args();
+        // compute-sanitizer loses track of launches, and then hangs, when tests run side by side.
+        if !Need::NoSanitizer.is_met() {
+            arguments.test_threads = Some(1);
+        }
+        libtest_mimic::run(&arguments, self.trials).exit_code()
     }
 }
 

@@ -6,9 +6,9 @@ use crate::stream::PendingDevice;
 use crate::{Device, Error, Result};
 
 /// Seconds to load the driver, create a context and release it again. See docs/performance.md.
-const GPU_START: f64 = 0.4;
+const GPU_START: f64 = 0.3;
 /// Bytes a second between ordinary host memory and the GPU.
-const BUS_RATE: f64 = 7.4e9;
+const BUS_RATE: f64 = 6.6e9;
 
 /// The value of `--device`.
 #[derive(Clone, Copy, PartialEq, Eq)]

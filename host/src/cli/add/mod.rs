@@ -25,8 +25,8 @@ use crate::stream::Plan;
 use crate::{Error, Result};
 
 /// Bytes a second that a sum reads and writes. See docs/performance.md.
-const CORE_RATE: f64 = 10e9;
-const GPU_RATE: f64 = 2500e9;
+const CORE_RATE: f64 = 5e9;
+const GPU_RATE: f64 = 2900e9;
 
 /// Add rasters and numbers, cell by cell
 ///
