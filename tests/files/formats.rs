@@ -122,6 +122,11 @@ fn grid_crs_and_registration_are_kept() -> Outcome {
         .write(folder.path("plain.tif"), &HEIGHTS)?;
     folder.run("add plain.tif 1 -o image.tif").succeeds();
     assert!(Dataset::open(folder.path("image.tif"))?.geo_transform().is_err());
+
+    Fixture { transform: None, crs: Some("EPSG:4326"), ..heights() }
+        .write(folder.path("unplaced.tif"), &HEIGHTS)?;
+    let surface = Raster::open(folder.path("unplaced.tif"))?.geometry().surface;
+    assert_eq!(surface, rasterkern::Surface::METRES, "a cell without a size is no degree");
     Ok(())
 }
 

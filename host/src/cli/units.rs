@@ -53,7 +53,7 @@ impl Units {
             return squares(georeference.transform, side);
         }
         if georeference.transform.is_none() {
-            // Without a geotransform, a CRS says nothing about the cells.
+            // The first row of a plain image is its north.
             return squares(None, 1.0);
         }
         if georeference.has_bare_degrees {

@@ -56,9 +56,11 @@ impl Georeference {
 
     /// Without a CRS the geotransform's units count as metres, and without that, cells do.
     pub fn geometry(&self) -> Geometry {
+        // Without a geotransform, a CRS says nothing about the cells.
+        let crs = self.transform.and(self.crs.as_ref());
         Geometry {
             transform: self.transform.unwrap_or(GeoTransform::IDENTITY),
-            surface: self.crs.as_ref().map_or(Surface::METRES, |crs| crs.surface),
+            surface: crs.map_or(Surface::METRES, |crs| crs.surface),
         }
     }
 }

@@ -22,7 +22,7 @@ use super::units::{Units, about};
 use crate::encoding::{Encoding, check_nodata, default_nodata};
 use crate::files::{Destination, Sink};
 use crate::stream::Plan;
-use crate::{FillMethod, FillOptions, FillReport, Geometry, Result};
+use crate::{FillMethod, FillOptions, FillReport, Result};
 
 /// Windows with voids stay decoded in up to this fraction of the memory.
 const KEPT_SHARE: u64 = 8;
@@ -72,10 +72,8 @@ pub(super) fn run(arguments: Arguments) -> Result<()> {
     let job = Job::new("fill", common)?;
     let destination = job.claim_raster(&output.path)?;
     let (source, band) = (job.open(&input)?, job.band());
-    // Without a geotransform, a CRS says nothing about the cells.
     let georeference = source.georeference();
-    let geometry =
-        georeference.transform.map_or(Geometry::planar(1.0, 1.0), |_| georeference.geometry());
+    let geometry = georeference.geometry();
     let ruler = max_distance.map(|_| units.geometry(&source));
     let options = FillOptions { method, tolerance, enclosed_only, max_distance, geometry, ruler };
 
