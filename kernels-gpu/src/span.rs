@@ -140,6 +140,12 @@ impl<T: Pod> SpanMut<T> {
         SpanMut::from_raw(self.start.cast(), self.len * size_of::<T>() / size_of::<U>())
     }
 
+    /// The elements after the first `count`, of which there are as many.
+    #[inline(always)]
+    pub(crate) const fn skip(self, count: usize) -> Self {
+        Self::from_raw(self.start.wrapping_add(count), self.len.wrapping_sub(count))
+    }
+
     /// The same memory, for reading.
     #[inline(always)]
     pub const fn read_only(self) -> Span<T> {

@@ -57,7 +57,10 @@ impl<T: Pod + Send + Sync> Buffer<T> {
 
     pub fn from_slice(device: &Device, elements: &[T]) -> Result<Self> {
         let mut buffer = Self::allocate(device, elements.len())?;
-        buffer.upload(0, elements)?;
+        match &mut buffer.storage {
+            Storage::Gpu(memory) => memory.initialize(cast_slice(elements))?,
+            _ => buffer.upload(0, elements)?,
+        }
         Ok(buffer)
     }
 

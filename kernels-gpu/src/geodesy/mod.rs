@@ -83,7 +83,7 @@ impl Ellipsoid {
 
     /// The arc over the line's chord, or NaN if the line is too long for that to be precise.
     #[inline(always)]
-    fn short_length(&self, Line { from, to, span }: Line) -> f32 {
+    pub fn short_length(&self, Line { from, to, span }: Line) -> f32 {
         let (outward, upward) = (to.cos - from.cos, self.polar() * (to.sin - from.sin));
         let across = Real::mul_add(outward, outward, from.cos * to.cos * span);
         let chord = Real::mul_add(upward, upward, across);

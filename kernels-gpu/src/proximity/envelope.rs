@@ -1,10 +1,9 @@
-//! Each column's envelope: the rows whose sites are the nearest somewhere along it.
+//! A column's envelope: the sites that are the nearest somewhere along it.
 //!
-//! An envelope is a bit for each row, with links across the bands that have none. Merging two neighbouring
-//! groups of bands only takes members from the end of one and the start of the other. Each merge also
-//! leaves a *bridge*, and the bridges form a search tree over the members.
-
-use bytemuck::{Pod, Zeroable};
+//! The sites on offer have *places*, in the order of their rows, and 32 places make a *page*. An envelope
+//! is a bit for each place, with links across the pages that have none. Merging two neighbouring groups of
+//! pages only takes members from the end of one and the start of the other. Each merge also leaves a
+//! *bridge*, the two members that it made neighbours, and the bridges form a search tree over the members.
 
 use super::SIDE;
 use super::mask::{above, below, highest};
@@ -12,196 +11,182 @@ use super::metric::{Metric, Site};
 use super::slab::Slab;
 use crate::SpanMut;
 
-/// The envelopes of some columns of each strip. Every span is for each strip, band and such column.
+/// The words that an envelope has for each page. All but the first are places.
 #[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Envelopes {
-    /// The band's rows that are members.
-    pub members: SpanMut<u32>,
-    /// The member before the band's first, if there are both.
-    pub before: SpanMut<u32>,
-    /// The member after the band's last, if there are both.
-    pub after: SpanMut<u32>,
-    /// The first and last member of the group that starts with this band, or [`NONE`](super::NONE).
-    pub ends: SpanMut<[u32; 2]>,
-    /// Where that group met the one before it, if both had members.
-    pub bridges: SpanMut<Bridge>,
-    /// The columns of a strip that have envelopes: all [`SIDE`], or its [`EDGES`].
-    pub per_tile: u32,
+pub enum Field {
+    /// A bit for each of the page's places that is a member.
+    Members,
+    /// The member before the page's first, if there are both.
+    Before,
+    /// The member after the page's last; or that last itself, if it ends the envelope.
+    After,
+    /// The first member of the group that starts with this page, or [`NONE`](super::NONE).
+    First,
+    Last,
+    /// The bridge between that group and the one before it, if both had members.
+    Upper,
+    Lower,
 }
 
-/// The number of a strip's outer columns.
-pub const EDGES: u32 = 2;
-
-/// The members that became neighbours in a merge.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub struct Bridge {
-    pub(super) upper: u32,
-    pub(super) lower: u32,
-    /// The first row that is nearer the lower one.
-    pub(super) split: u32,
-    pub(super) padding: u32,
+impl Field {
+    pub const COUNT: usize = Self::Lower as usize + 1;
 }
 
-/// A slab with a metric and envelopes.
+/// Which of a slab's columns have envelopes, and the sites on offer to them.
+///
+/// The unsafe methods share the contract of [`Stage::run`](super::Stage::run), for a stage after those
+/// that make the sites. Their sets, pages and places exist.
+pub trait Sites: Copy + Sync {
+    /// The columns in a *set*: neighbours that are offered the same rows.
+    const LANES: u32;
+
+    fn sets(slab: &Slab) -> u32;
+
+    /// A set has at most as many as there are bands.
+    ///
+    /// # Safety
+    /// The contract of [`Sites`].
+    unsafe fn pages(&self, slab: &Slab, set: u32) -> u32;
+
+    /// A bit for each of a page's places that has a site.
+    ///
+    /// # Safety
+    /// The contract of [`Sites`].
+    unsafe fn offered(&self, slab: &Slab, set: u32, page: u32) -> u32;
+
+    /// One set's sites, as those of a first set.
+    fn of(self, slab: &Slab, set: u32) -> Self;
+
+    /// A site of the first set, as the raster's `column` sees it.
+    ///
+    /// # Safety
+    /// The contract of [`Sites`]. The place has a site, and the column is of the set.
+    unsafe fn site(&self, slab: &Slab, metric: &impl Metric, column: u32, place: u32) -> Site;
+}
+
+/// A slab with a metric, and with envelopes for some of its columns.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Scene<M> {
+pub struct Scene<M, S> {
     pub slab: Slab,
-    pub envelopes: Envelopes,
     pub metric: M,
+    pub sites: S,
+    /// For each set, for each band, for each [`Field`], for each lane.
+    pub envelopes: SpanMut<u32>,
 }
 
-/// One column of a scene.
+/// The envelope of one column.
 ///
 /// Its unsafe methods share a contract: that of [`Stage::run`](super::Stage::run) for the
-/// stage that calls them, and rows that have a target.
+/// stage that calls them, and places that have a site.
 #[derive(Clone, Copy)]
-pub struct Column<'a, M> {
-    pub(super) scene: &'a Scene<M>,
-    strip: u32,
-    /// Which of the strip's envelopes is this column's.
-    envelope: u32,
-    /// Its place in the strip. Past the raster's edge, that of the last column.
-    offset: u32,
+pub struct Envelope<'a, M, S> {
+    pub(super) scene: &'a Scene<M, S>,
+    set: u32,
+    /// The raster's number for the column. Past the raster's edge, that of the last.
+    pub(super) column: u32,
+    /// The set's own.
+    pub(super) sites: S,
+    /// The scene's, from this column's first on.
+    words: SpanMut<u32>,
 }
 
-impl<M: Metric> Scene<M> {
+impl<M: Metric, S: Sites> Scene<M, S> {
     #[inline(always)]
-    pub fn column(&self, strip: u32, envelope: u32) -> Column<'_, M> {
-        let offset =
-            if self.envelopes.per_tile == EDGES { envelope * (SIDE - 1) } else { envelope };
-        let offset = offset.min(self.slab.columns_in(strip) - 1);
-        Column { scene: self, strip, envelope, offset }
+    pub fn envelope(&self, set: u32, lane: u32) -> Envelope<'_, M, S> {
+        let column = (self.slab.column(set) + lane).min(self.slab.mask.width - 1);
+        let pages = set as usize * self.slab.mask.bands() as usize;
+        let start = pages * Field::COUNT * S::LANES as usize + lane as usize;
+        let (sites, words) = (self.sites.of(&self.slab, set), self.envelopes.skip(start));
+        Envelope { scene: self, set, column, sites, words }
     }
 
-    /// Splits an item into a number and an envelope of a strip.
+    /// # Safety
+    /// The contract of [`Sites`].
     #[inline(always)]
-    pub(super) fn split(&self, item: usize) -> (usize, u32) {
-        (
-            item >> self.envelopes.per_tile.trailing_zeros(),
-            item as u32 & (self.envelopes.per_tile - 1),
-        )
+    pub(super) unsafe fn pages(&self, set: u32) -> u32 {
+        // SAFETY: by this function's contract.
+        unsafe { self.sites.pages(&self.slab, set) }
     }
 }
 
-impl<M: Metric> Column<'_, M> {
+impl<M: Metric, S: Sites> Envelope<'_, M, S> {
     #[inline(always)]
-    pub(super) fn slot(&self, band: u32) -> usize {
-        let Scene { slab, envelopes, .. } = self.scene;
-        slab.tile_index(self.strip, band) * envelopes.per_tile as usize + self.envelope as usize
-    }
-
-    /// The raster's number for this column.
-    #[inline(always)]
-    pub fn number(&self) -> u32 {
-        self.scene.slab.column(self.strip) + self.offset
+    fn index(page: u32, field: Field) -> usize {
+        (page as usize * Field::COUNT + field as usize) * S::LANES as usize
     }
 
     /// # Safety
-    /// The contract of [`Column`], for any row of the raster.
+    /// The contract of [`Envelope`].
     #[inline(always)]
-    pub unsafe fn is_target(&self, row: u32) -> bool {
+    pub(super) unsafe fn get(&self, page: u32, field: Field) -> u32 {
         // SAFETY: by this function's contract.
-        unsafe { self.scene.slab.word(self.strip, row) }.bits >> self.offset & 1 != 0
+        unsafe { self.words.get(Self::index(page, field)) }
     }
 
-    /// The columns from here to the nearest target in `row`, and whether it lies to the left.
+    /// # Safety
+    /// The contract of [`Envelope`], and the page is the caller's alone.
+    #[inline(always)]
+    pub(super) unsafe fn set(&self, page: u32, field: Field, value: u32) {
+        // SAFETY: by this function's contract.
+        unsafe { self.words.set(Self::index(page, field), value) }
+    }
+
+    /// # Safety
+    /// The contract of [`Envelope`].
+    #[inline(always)]
+    pub(super) unsafe fn site(&self, place: u32) -> Site {
+        // SAFETY: by this function's contract.
+        unsafe { self.sites.site(&self.scene.slab, &self.scene.metric, self.column, place) }
+    }
+
+    /// The member before or after `place`.
     ///
     /// # Safety
-    /// The contract of [`Column`].
+    /// The contract of [`Envelope`]; `place` is a member, and there is such another.
     #[inline(always)]
-    pub unsafe fn gap(&self, row: u32) -> (u32, bool) {
-        let Scene { slab, metric, .. } = self.scene;
+    pub(super) unsafe fn neighbour(&self, place: u32, before: bool) -> u32 {
+        let (side, link) =
+            if before { (below(place), Field::Before) } else { (above(place), Field::After) };
         // SAFETY: by this function's contract.
-        let [left, right] = unsafe { slab.word(self.strip, row) }.gaps(self.offset);
-        let near = (left.min(right), left <= right);
-        let Some(period) = metric.period() else { return near };
-        // Round the back, the nearest target is the one that is farthest by columns.
-        // SAFETY: by this function's contract.
-        let (first, last) = unsafe {
-            (slab.mask.summary(0, row).first, slab.mask.summary(slab.mask.chunks() - 1, row).last)
-        };
-        let (left, right) =
-            (self.number().saturating_sub(first), last.saturating_sub(self.number()));
-        if near.0 + left.max(right) > period { (left.max(right), left >= right) } else { near }
-    }
-
-    /// # Safety
-    /// The contract of [`Column`].
-    #[inline(always)]
-    pub unsafe fn site(&self, row: u32) -> Site {
-        // SAFETY: by this function's contract.
-        unsafe { self.scene.metric.site(row, self.gap(row).0) }
-    }
-
-    /// # Safety
-    /// The contract of [`Column`]; `row` is a member, and not the last.
-    #[inline(always)]
-    pub unsafe fn next(&self, row: u32) -> u32 {
-        let (envelopes, slot) = (&self.scene.envelopes, self.slot(row / SIDE));
-        // SAFETY: by this function's contract.
-        unsafe {
-            match envelopes.members.get(slot) & above(row) {
-                0 => envelopes.after.get(slot),
-                later => row / SIDE * SIDE + later.trailing_zeros(),
-            }
+        let others = unsafe { self.get(place / SIDE, Field::Members) } & side;
+        if others == 0 {
+            // SAFETY: likewise.
+            return unsafe { self.get(place / SIDE, link) };
         }
+        place / SIDE * SIDE + highest(if before { others } else { others & others.wrapping_neg() })
     }
 
-    /// # Safety
-    /// The contract of [`Column`]; `row` is a member, and not the first.
-    #[inline(always)]
-    pub(super) unsafe fn previous(&self, row: u32) -> u32 {
-        let (envelopes, slot) = (&self.scene.envelopes, self.slot(row / SIDE));
-        // SAFETY: by this function's contract.
-        unsafe {
-            match envelopes.members.get(slot) & below(row) {
-                0 => envelopes.before.get(slot),
-                earlier => row / SIDE * SIDE + highest(earlier),
-            }
-        }
-    }
-
-    /// The complete envelope's first and last member, or [`NONE`](super::NONE).
+    /// The member that is nearest to `row`, if there are any. Of two, it is the earlier.
     ///
     /// # Safety
-    /// The contract of [`Column`].
+    /// The contract of [`Envelope`], which is complete. Each of its pages was offered a site.
     #[inline(always)]
-    pub unsafe fn ends(&self) -> [u32; 2] {
-        // SAFETY: by this function's contract.
-        unsafe { self.scene.envelopes.ends.read_only().load::<1>(self.slot(0))[0] }
-    }
-
-    /// The member that is nearest to `row`, given the envelope's `ends`. Of two, it is the earlier.
-    ///
-    /// # Safety
-    /// The contract of [`Column`]; the envelope is complete and has members.
-    #[inline(always)]
-    pub unsafe fn seek(&self, row: u32, [mut low, mut high]: [u32; 2]) -> u32 {
-        let Scene { envelopes, metric, .. } = self.scene;
+    pub(super) unsafe fn seek(&self, row: u32) -> Option<u32> {
+        let metric = &self.scene.metric;
         // SAFETY: `low` and `high` are always members. So the merge that brought them together left a
         // bridge, which lies between them and has therefore survived too.
         unsafe {
-            while low / SIDE != high / SIDE {
-                let junction = (high & !below(highest(low ^ high))) / SIDE;
-                let [bridge] = envelopes.bridges.read_only().load(self.slot(junction));
-                (low, high) =
-                    if row < bridge.split { (low, bridge.upper) } else { (bridge.lower, high) };
+            if self.scene.pages(self.set) == 0 {
+                return None;
             }
-            let (members, top) = (envelopes.members.get(self.slot(low / SIDE)), low / SIDE * SIDE);
+            let (mut low, mut high) = (self.get(0, Field::First), self.get(0, Field::Last));
             let cell = metric.site(row, 0);
             while low != high {
-                let later = above((low + high) / 2);
-                let upper = top + highest(members & !later);
-                let lower = top + (members & later).trailing_zeros();
+                let (upper, lower) = if low / SIDE != high / SIDE {
+                    let junction = (high & !below(highest(low ^ high))) / SIDE;
+                    (self.get(junction, Field::Upper), self.get(junction, Field::Lower))
+                } else {
+                    let (members, top) = (self.get(low / SIDE, Field::Members), low / SIDE * SIDE);
+                    let later = above((low + high) / 2);
+                    (top + highest(members & !later), top + (members & later).trailing_zeros())
+                };
                 match metric.cost(cell, self.site(lower)) < metric.cost(cell, self.site(upper)) {
                     true => low = lower,
                     false => high = upper,
                 }
             }
+            Some(low)
         }
-        low
     }
 }

@@ -1,8 +1,13 @@
 //! From envelopes to distances, nearest targets and bearings.
 
-use super::envelope::{Column, Scene};
-use super::metric::{Metric, Site};
-use super::{NONE, SIDE, Stage};
+use core::ops::Range;
+
+use super::candidates::Candidates;
+use super::envelope::{Envelope, Field, Scene};
+use super::mask::above;
+use super::metric::{Metric, Site, real};
+use super::slab::{Fact, Slab};
+use super::{SIDE, Stage};
 use crate::SpanMut;
 
 /// Stands for no cell.
@@ -35,94 +40,223 @@ pub fn limited(distance: f32, limit: f32) -> f32 {
     if distance <= limit { distance } else { f32::NAN }
 }
 
-/// A place on a column's envelope, moving down.
+/// A member of a column's envelope, moving down.
 #[derive(Clone, Copy)]
 pub struct Cursor {
     pub site: Site,
-    /// The next member's, or nowhere.
+    /// The next member's. The last member is its own next.
     pub next_site: Site,
-    row: u32,
-    next_row: u32,
-    last: u32,
+    place: u32,
+    next_place: u32,
+    /// The members of the next one's page that follow it.
+    later: u32,
 }
 
 impl Cursor {
     /// At the member nearest to `row`, if the envelope has any.
     ///
     /// # Safety
-    /// The contract of [`Column`]; the envelope is complete.
+    /// The contract of [`Envelope`], which is complete.
     #[inline(always)]
-    pub unsafe fn new<M: Metric>(column: &Column<M>, row: u32) -> Option<Self> {
+    pub unsafe fn new<M: Metric>(envelope: &Envelope<M, Candidates>, row: u32) -> Option<Self> {
         // SAFETY: by this function's contract.
         unsafe {
-            let ends @ [_, last] = column.ends();
-            if last == NONE {
-                return None;
-            }
-            let row = column.seek(row, ends);
-            let site = column.site(row);
-            let mut cursor = Self { site, next_site: site, row, next_row: row, last };
-            cursor.step(column);
+            let place = envelope.seek(row)?;
+            let site = envelope.site(place);
+            let later = envelope.get(place / SIDE, Field::Members) & above(place);
+            let mut cursor = Self { site, next_site: site, place, next_place: place, later };
+            cursor.step(envelope);
             Some(cursor)
         }
     }
 
     /// # Safety
-    /// As [`new`](Self::new), and there is a next member.
+    /// As [`new`](Self::new), with the same envelope.
     #[inline(always)]
-    unsafe fn step<M: Metric>(&mut self, column: &Column<M>) {
-        (self.row, self.site, self.next_site) = (self.next_row, self.next_site, Site::NOWHERE);
-        if self.row != self.last {
-            // SAFETY: the row is a member, and not the last.
-            unsafe {
-                self.next_row = column.next(self.row);
-                self.next_site = column.site(self.next_row);
+    unsafe fn step<M: Metric>(&mut self, envelope: &Envelope<M, Candidates>) {
+        (self.place, self.site) = (self.next_place, self.next_site);
+        let page = self.place / SIDE;
+        // SAFETY: the last member of a page has a link, to a member.
+        unsafe {
+            if self.later == 0 {
+                self.next_place = envelope.get(page, Field::After);
+                self.later = envelope.get(self.next_place / SIDE, Field::Members);
+            } else {
+                self.next_place = page * SIDE + self.later.trailing_zeros();
             }
+            self.later &= above(self.next_place);
+            self.next_site = envelope.site(self.next_place);
         }
     }
 
     /// Moves to the member that is nearest to `cell`.
     ///
     /// # Safety
-    /// As [`new`](Self::new), with the same column.
+    /// As [`new`](Self::new), with the same envelope.
     #[inline(always)]
-    pub unsafe fn advance<M: Metric>(&mut self, column: &Column<M>, metric: &M, cell: Site) {
+    pub unsafe fn advance<M: Metric>(&mut self, envelope: &Envelope<M, Candidates>, cell: Site) {
+        let metric = &envelope.scene.metric;
         while metric.cost(cell, self.next_site) < metric.cost(cell, self.site) {
-            // SAFETY: nowhere is never nearer, so there is a next member.
-            unsafe { self.step(column) }
+            // SAFETY: by this function's contract.
+            unsafe { self.step(envelope) }
         }
     }
 }
 
-/// Writes the tiles that are not settled. An item is one column of one tile.
+/// Writes the tiles that are not settled. An item is one column of a *run* of tiles, one below the other.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Evaluate<M> {
-    pub scene: Scene<M>,
+    pub scene: Scene<M, Candidates>,
     /// Covers the scene's slab.
     pub output: Output,
+    /// The tiles in a run. Where rounding decides between targets, this can too.
+    pub run: u32,
+    /// Whether to write only the runs that a [quick](Metric::IS_QUICK) metric has left.
+    pub only_far: bool,
 }
 
 impl<M: Metric> Evaluate<M> {
+    #[inline(always)]
+    pub fn runs(&self) -> usize {
+        let slab = &self.scene.slab;
+        (slab.strips * slab.mask.bands().div_ceil(self.run)) as usize
+    }
+
+    /// The strip and bands of a run, if it has anything to write.
+    ///
+    /// # Safety
+    /// As [`Stage::run`], and there is such a run.
+    #[inline(always)]
+    pub unsafe fn tiles(&self, number: usize) -> Option<(u32, Range<u32>)> {
+        let slab = &self.scene.slab;
+        let (strip, run) = slab.tile_across(number);
+        let first = run * self.run;
+        // SAFETY: by this function's contract; only a quick metric marks tiles as far.
+        let is_due = unsafe {
+            slab.pending.get(strip as usize) != 0
+                && !(self.only_far && slab.get(strip, first, Fact::Far) == 0)
+        };
+        is_due.then(|| (strip, first..slab.mask.bands().min(first + self.run)))
+    }
+
+    /// The raster's rows in some bands.
+    #[inline(always)]
+    pub fn rows(&self, bands: Range<u32>) -> Range<u32> {
+        bands.start * SIDE..self.scene.slab.mask.height.min(bands.end * SIDE)
+    }
+
+    /// Writes a cell that is a target, or else one of a raster that has none.
+    ///
+    /// # Safety
+    /// As [`Stage::run`], and the cell is the caller's alone.
+    #[inline(always)]
+    unsafe fn write(&self, column: u32, row: u32, is_target: bool) {
+        let (output, index) = (&self.output, self.output.index(column, row));
+        // SAFETY: by this function's contract.
+        unsafe {
+            output.distances.set(index, if is_target { 0.0 } else { f32::NAN });
+            if !output.nearest.is_empty() {
+                output.nearest.set(index, if is_target { self.cell(column, row) } else { NO_CELL });
+            }
+        }
+    }
+
+    /// Likewise, some rows of a column.
+    ///
+    /// # Safety
+    /// As [`write`](Self::write), for each.
+    #[inline(always)]
+    pub unsafe fn fill(&self, column: u32, rows: Range<u32>, are_targets: bool) {
+        let mut row = rows.start;
+        while row != rows.end {
+            // SAFETY: by this function's contract.
+            unsafe { self.write(column, row, are_targets) };
+            row += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn cell(&self, column: u32, row: u32) -> u64 {
+        u64::from(row) * u64::from(self.scene.slab.mask.width) + u64::from(column)
+    }
+
     /// Records the nearest target of a cell whose distance is known.
     ///
     /// # Safety
     /// As [`Stage::run`], for an output with `nearest` and the cursor of this cell.
     #[inline(always)]
-    pub unsafe fn name_target(&self, column: &Column<M>, cursor: &Cursor, row: u32, distance: f32) {
-        let index = |column: u32, row: u32| {
-            u64::from(row) * u64::from(self.scene.slab.mask.width) + u64::from(column)
-        };
-        let own = column.number();
+    pub unsafe fn name_target(
+        &self,
+        envelope: &Envelope<M, Candidates>,
+        cursor: &Cursor,
+        row: u32,
+        distance: f32,
+    ) {
+        let Scene { slab: Slab { mask, .. }, metric, .. } = &self.scene;
+        let own = envelope.column;
         // SAFETY: by this function's contract.
         unsafe {
-            let target = match column.gap(cursor.row) {
+            let found = envelope.sites.row(cursor.place);
+            let is_target = || mask.word(own / SIDE, row) >> (own % SIDE) & 1 != 0;
+            let target = match mask.gap(found, own, metric.period()) {
                 _ if distance.is_nan() => NO_CELL,
-                _ if distance == 0.0 && column.is_target(row) => index(own, row),
-                (gap, true) => index(own - gap, cursor.row),
-                (gap, false) => index(own + gap, cursor.row),
+                _ if distance == 0.0 && is_target() => self.cell(own, row),
+                (gap, true) => self.cell(own - gap, found.number),
+                (gap, false) => self.cell(own + gap, found.number),
             };
             self.output.nearest.set(self.output.index(own, row), target);
+        }
+    }
+
+    /// Writes one column of a run, with the nearest targets if it `names` them.
+    ///
+    /// # Safety
+    /// As [`Stage::run`], and the cells are the caller's alone.
+    #[inline(always)]
+    unsafe fn walk(&self, strip: u32, lane: u32, bands: Range<u32>, names: bool) {
+        let Self { scene: scene @ Scene { slab, metric, .. }, output, .. } = self;
+        let envelope = scene.envelope(strip, lane);
+        // SAFETY: by this function's contract.
+        unsafe {
+            let Some(mut cursor) = Cursor::new(&envelope, bands.start * SIDE) else {
+                return self.fill(envelope.column, self.rows(bands), false);
+            };
+            for band in bands.clone() {
+                if slab.get(strip, band, Fact::Settled) != 0 {
+                    continue;
+                }
+                let (rows, mut solid) =
+                    (self.rows(band..band + 1), slab.get(strip, band, Fact::Solid));
+                if solid == u32::MAX {
+                    self.fill(envelope.column, rows, true);
+                    continue;
+                }
+                // Every instruction of this loop shows in the whole transform's time.
+                let (mut row, mut distances) =
+                    (rows.start, output.distances.skip(output.index(envelope.column, rows.start)));
+                let mut count = real(row);
+                while row != rows.end {
+                    let cell = metric.cell(row, count);
+                    count += 1.0;
+                    cursor.advance(&envelope, cell);
+                    let [length] = metric.lengths(cell, |_| cursor.site);
+                    if M::IS_QUICK && length.is_nan() {
+                        return slab.mark_far(strip, bands.start);
+                    }
+                    distances.set(0, limited(length, output.limit));
+                    if names {
+                        self.name_target(&envelope, &cursor, row, limited(length, output.limit));
+                    }
+                    (row, distances) = (row + 1, distances.skip(output.width as usize));
+                }
+                // Solid rows are on no envelope.
+                while solid != 0 {
+                    let row = rows.start + solid.trailing_zeros();
+                    self.write(envelope.column, row, true);
+                    solid &= solid - 1;
+                }
+            }
         }
     }
 }
@@ -130,34 +264,22 @@ impl<M: Metric> Evaluate<M> {
 impl<M: Metric> Stage for Evaluate<M> {
     #[inline(always)]
     fn items(&self) -> usize {
-        self.scene.slab.tile_count() * SIDE as usize
+        self.runs() * SIDE as usize
     }
 
     #[inline(always)]
     unsafe fn run(&self, item: usize) {
-        let Self { scene: scene @ Scene { slab, metric, .. }, output } = self;
-        let ((strip, band), lane) = (slab.tile_across(item / SIDE as usize), item as u32 % SIDE);
-        let (column, top) = (scene.column(strip, lane), band * SIDE);
-        // SAFETY: the tile is the slab's, and only this item's cells of the raster are written.
+        let (lane, names) = (item as u32 % SIDE, !self.output.nearest.is_empty());
+        // SAFETY: the run is the slab's, and this column of it is this item's alone.
         unsafe {
-            let [tile] = slab.tiles.read_only().load(slab.tile_index(strip, band));
-            if tile.settled != 0 || lane >= slab.columns_in(strip) {
-                return;
-            }
-            let Some(mut cursor) = Cursor::new(&column, top) else { return };
-            let (mut index, mut solid) = (output.index(column.number(), top), tile.solid);
-            for row in top..slab.mask.height.min(top + SIDE) {
-                let mut distance = 0.0;
-                if solid & 1 == 0 {
-                    let cell = metric.site(row, 0);
-                    cursor.advance(&column, metric, cell);
-                    distance = limited(metric.lengths::<1>(cell, |_| cursor.site)[0], output.limit);
+            match self.tiles(item / SIDE as usize) {
+                Some((strip, _)) if lane >= self.scene.slab.columns_in(strip) => {}
+                // A loop of its own, where lengths are cheap enough for that to matter.
+                Some((strip, bands)) if (M::IS_FLAT || M::IS_QUICK) && !names => {
+                    self.walk(strip, lane, bands, false)
                 }
-                output.distances.set(index, distance);
-                if !output.nearest.is_empty() {
-                    self.name_target(&column, &cursor, row, distance);
-                }
-                (index, solid) = (index + output.width as usize, solid >> 1);
+                Some((strip, bands)) => self.walk(strip, lane, bands, names),
+                None => {}
             }
         }
     }

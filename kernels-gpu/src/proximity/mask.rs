@@ -25,11 +25,53 @@ pub(super) fn above(index: u32) -> u32 {
     (u32::MAX << 1) << (index % SIDE)
 }
 
+/// Rows of the mask that are loaded together.
+pub(super) const GROUP: usize = 4;
+/// More columns than there are between any two cells.
+const FAR: u32 = 1 << 31;
+
+/// The words that a mask has for each strip. Those beyond the raster's height are 0.
+#[inline(always)]
+pub fn pitch(height: usize) -> usize {
+    height.next_multiple_of(GROUP)
+}
+
+/// One row of one strip, with all that it takes to find the nearest target for any of its columns.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Row {
+    pub(super) number: u32,
+    bits: u32,
+    /// Columns from the strip's first to the nearest target before the strip; a great many if none.
+    before: u32,
+    /// Likewise, to the nearest after the strip.
+    after: u32,
+}
+
+impl Row {
+    /// Columns from the strip's column `offset` to the nearest target.
+    #[inline(always)]
+    pub(super) fn gap(self, offset: u32) -> u32 {
+        let within = self.bits << (SIDE - 1 - offset) | self.bits.reverse_bits() << offset;
+        let beyond = (self.before + offset).min(self.after - offset);
+        if within != 0 { beyond.min(within.leading_zeros()) } else { beyond }
+    }
+
+    /// Likewise, to the nearest on the left.
+    #[inline(always)]
+    pub(super) fn left_gap(self, offset: u32) -> u32 {
+        match self.bits << (SIDE - 1 - offset) {
+            0 => self.before + offset,
+            within => within.leading_zeros(),
+        }
+    }
+}
+
 /// The targets of a whole raster.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Mask {
-    /// For each strip, for each row: bit `n` is set if the strip's column `n` is a target.
+    /// For each strip, for each row of its [`pitch`]: bit `n` is set if the strip's column `n` is a target.
     pub bits: Span<u32>,
     /// For each chunk of 32 strips, for each row.
     pub summaries: Span<Summary>,
@@ -42,7 +84,7 @@ pub struct Mask {
 #[repr(C)]
 pub struct Summary {
     /// The strips that have a target.
-    pub(super) occupied: u32,
+    occupied: u32,
     /// The column of the row's first target from this chunk on, or [`NONE`].
     pub first: u32,
     /// The column of its last target up to this chunk's end, or [`NONE`].
@@ -66,8 +108,8 @@ impl Mask {
     }
 
     #[inline(always)]
-    fn index(&self, strip_or_chunk: u32, row: u32) -> usize {
-        strip_or_chunk as usize * self.height as usize + row as usize
+    fn index(&self, chunk: u32, row: u32) -> usize {
+        chunk as usize * self.height as usize + row as usize
     }
 
     /// # Safety
@@ -75,7 +117,58 @@ impl Mask {
     #[inline(always)]
     pub(super) unsafe fn word(&self, strip: u32, row: u32) -> u32 {
         // SAFETY: by this function's contract.
-        unsafe { self.bits.get(self.index(strip, row)) }
+        unsafe { self.words::<1>(strip, row)[0] }
+    }
+
+    /// # Safety
+    /// As [`word`](Self::word). `N` divides `row`, and [`GROUP`].
+    #[inline(always)]
+    pub(super) unsafe fn words<const N: usize>(&self, strip: u32, row: u32) -> [u32; N] {
+        // SAFETY: by this function's contract.
+        unsafe { self.bits.load(strip as usize * pitch(self.height as usize) + row as usize) }
+    }
+
+    /// # Safety
+    /// The summaries are complete, and there is this strip and row.
+    #[inline(always)]
+    pub(super) unsafe fn row(&self, strip: u32, number: u32) -> Row {
+        let chunk = strip / SIDE;
+        // SAFETY: every strip and chunk that is read is the mask's.
+        unsafe {
+            let (bits, occupied) = (self.word(strip, number), self.summary(chunk, number).occupied);
+            let before = match occupied & below(strip) {
+                0 if chunk == 0 => NONE,
+                0 => self.summary(chunk - 1, number).last,
+                strips => self.last_among(strips, chunk, number),
+            };
+            let after = match occupied & above(strip) {
+                0 if chunk + 1 == self.chunks() => NONE,
+                0 => self.summary(chunk + 1, number).first,
+                strips => self.first_among(strips, chunk, number),
+            };
+            let [before, after] = [before, after]
+                .map(|column| if column == NONE { FAR } else { column.abs_diff(strip * SIDE) });
+            Row { number, bits, before, after }
+        }
+    }
+
+    /// The columns from `column` to the nearest target in `row`, and whether it lies to the left, where
+    /// `period` columns make a full turn.
+    ///
+    /// # Safety
+    /// As [`row`](Self::row). The row is of the column's strip, and has a target.
+    #[inline(always)]
+    pub(super) unsafe fn gap(&self, row: Row, column: u32, period: Option<u32>) -> (u32, bool) {
+        let gap = row.gap(column % SIDE);
+        let near = (gap, gap == row.left_gap(column % SIDE));
+        let Some(period) = period else { return near };
+        // Round the back, the nearest target is the one that is farthest by columns.
+        // SAFETY: by this function's contract.
+        let (first, last) = unsafe {
+            (self.summary(0, row.number).first, self.summary(self.chunks() - 1, row.number).last)
+        };
+        let (left, right) = (column.saturating_sub(first), last.saturating_sub(column));
+        if gap + left.max(right) > period { (left.max(right), left >= right) } else { near }
     }
 
     /// # Safety
@@ -91,7 +184,7 @@ impl Mask {
     /// # Safety
     /// As [`word`](Self::word). There is at least one such strip, and each has a target.
     #[inline(always)]
-    pub(super) unsafe fn first_among(&self, strips: u32, chunk: u32, row: u32) -> u32 {
+    unsafe fn first_among(&self, strips: u32, chunk: u32, row: u32) -> u32 {
         let strip = chunk * SIDE + strips.trailing_zeros();
         // SAFETY: by this function's contract.
         strip * SIDE + unsafe { self.word(strip, row) }.trailing_zeros()
@@ -102,7 +195,7 @@ impl Mask {
     /// # Safety
     /// As [`first_among`](Self::first_among).
     #[inline(always)]
-    pub(super) unsafe fn last_among(&self, strips: u32, chunk: u32, row: u32) -> u32 {
+    unsafe fn last_among(&self, strips: u32, chunk: u32, row: u32) -> u32 {
         let strip = chunk * SIDE + highest(strips);
         // SAFETY: by this function's contract.
         strip * SIDE + highest(unsafe { self.word(strip, row) })

@@ -1,73 +1,62 @@
-//! Joining the envelopes of neighbouring groups of bands.
+//! Joining the envelopes of neighbouring groups of pages.
 
-use super::envelope::{Bridge, Column, Scene};
+use super::envelope::{Envelope, Field, Scene, Sites};
+use super::grow::Grow;
 use super::mask::{above, below};
 use super::metric::Metric;
-use super::{BLOCK, NONE, SIDE, Stage};
+use super::{NONE, SIDE, Stage};
 use crate::intrinsics::thread;
 
-/// Merges the envelopes of groups of `group` bands in pairs.
+/// Merges the envelopes of groups of `group` pages in pairs. An item is one column of one pair.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Merge<M> {
-    scene: Scene<M>,
+pub struct Merge<M, S> {
+    scene: Scene<M, S>,
     /// A power of two, below the number of bands.
     group: u32,
 }
 
-impl<M: Metric> Merge<M> {
-    /// The stages that make a scene's envelopes whole, in order.
-    pub fn all(scene: Scene<M>) -> impl Iterator<Item = Self> {
+impl<M: Metric, S: Sites> Merge<M, S> {
+    /// The pairs that a block starts with.
+    const PAIRS_IN_BLOCK: u32 = Self::BLOCK / S::LANES;
+    /// The times that a launch doubles the groups: its own stage, and those after it.
+    pub const LEVELS: usize = Self::PAIRS_IN_BLOCK.ilog2() as usize + 1;
+
+    /// The stages that make the envelopes whole once they are grown, in order.
+    pub fn after(Grow { scene, group }: Grow<M, S>) -> impl Iterator<Item = Self> {
         let levels = scene.slab.mask.bands().next_power_of_two().ilog2();
-        (0..levels).map(move |level| Self { scene, group: 1 << level })
+        (group.ilog2()..levels).map(move |level| Self { scene, group: 1 << level })
     }
 
     #[inline(always)]
     fn pairs(&self) -> u32 {
         (self.scene.slab.mask.bands() + self.group - 1) >> (self.group.trailing_zeros() + 1)
     }
+
+    /// The blocks of a launch.
+    pub fn blocks(&self) -> usize {
+        (S::sets(&self.scene.slab) * self.pairs().div_ceil(Self::PAIRS_IN_BLOCK)) as usize
+    }
 }
 
-impl<M: Metric> Stage for Merge<M> {
+impl<M: Metric, S: Sites> Stage for Merge<M, S> {
+    const BLOCK: u32 = 256;
+
     #[inline(always)]
     fn items(&self) -> usize {
-        (self.scene.slab.strips * self.pairs()) as usize * self.scene.envelopes.per_tile as usize
+        (S::sets(&self.scene.slab) * self.pairs()) as usize * S::LANES as usize
     }
 
     #[inline(always)]
     unsafe fn run(&self, item: usize) {
-        let (number, envelope) = self.scene.split(item);
-        let (strip, pair) = (number as u32 / self.pairs(), number as u32 % self.pairs());
-        let start = 2 * pair * self.group;
-        // SAFETY: both groups are of the slab, and this column of them is this item's alone.
+        let (number, lane) = ((item / S::LANES as usize) as u32, item as u32 % S::LANES);
+        let (set, start) = (number / self.pairs(), number % self.pairs() * 2 * self.group);
+        // SAFETY: both groups are of the set, and this column of them is this item's alone.
         unsafe {
-            if self.scene.slab.pending.get(strip as usize) != 0 {
-                self.scene.column(strip, envelope).merge(start, start + self.group);
+            if start + self.group < self.scene.pages(set) {
+                self.scene.envelope(set, lane).merge(start, start + self.group);
             }
         }
-    }
-}
-
-impl<M: Metric> Merge<M> {
-    /// The pairs that a block starts with.
-    #[inline(always)]
-    fn pairs_in_block(&self) -> u32 {
-        BLOCK >> self.scene.envelopes.per_tile.trailing_zeros()
-    }
-
-    #[inline(always)]
-    fn blocks_in_strip(&self) -> u32 {
-        self.pairs().div_ceil(self.pairs_in_block())
-    }
-
-    /// The blocks of a launch.
-    pub fn blocks(&self) -> usize {
-        (self.scene.slab.strips * self.blocks_in_strip()) as usize
-    }
-
-    /// The times that a launch doubles the groups: this stage, and those after it.
-    pub fn levels(&self) -> usize {
-        self.pairs_in_block().ilog2() as usize + 1
     }
 }
 
@@ -75,24 +64,25 @@ impl<M: Metric> Merge<M> {
 /// group, which saves most launches.
 ///
 /// # Safety
-/// As [`Stage::run`], with [`Merge::blocks`] blocks of [`BLOCK`] threads.
+/// As [`Stage::run`], with [`Merge::blocks`] blocks of the stage's size.
 #[inline(always)]
-pub(super) unsafe fn in_blocks<M: Metric>(stage: Merge<M>) {
-    let scene @ Scene { slab, .. } = &stage.scene;
-    let (block, blocks) = (thread::block_idx_x(), stage.blocks_in_strip());
-    let (strip, (pair, envelope)) = (block / blocks, scene.split(thread::thread_idx_x() as usize));
-    let (mut pairs, mut group) = (stage.pairs_in_block(), stage.group);
-    let first = block % blocks * pairs * 2 * group;
-    // SAFETY: the block shares its strip and its levels, so it waits together. At each level, this
+pub(super) unsafe fn in_blocks<M: Metric, S: Sites>(Merge { scene, mut group }: Merge<M, S>) {
+    let (block, sets, index) =
+        (thread::block_idx_x(), S::sets(&scene.slab), thread::thread_idx_x());
+    let (set, mut pairs) = (block % sets, Merge::<M, S>::PAIRS_IN_BLOCK);
+    let first = block / sets * pairs * 2 * group;
+    // Neighbouring pairs go to different warps, so that few wait for each other's walks.
+    let warps = Merge::<M, S>::BLOCK / SIDE;
+    let pair = index % SIDE / S::LANES * warps + index / SIDE;
+    let envelope = scene.envelope(set, index % S::LANES);
+    // SAFETY: the block shares its set and its levels, so it waits together. At each level, this
     // column of the two groups is this thread's alone.
     unsafe {
-        if slab.pending.get(strip as usize) == 0 {
-            return;
-        }
-        while pairs > 0 && first + group < slab.mask.bands() {
-            let start = first as usize + pair * 2 * group as usize;
-            if pair < pairs as usize && start + (group as usize) < slab.mask.bands() as usize {
-                scene.column(strip, envelope).merge(start as u32, start as u32 + group);
+        let pages = scene.pages(set);
+        while pairs > 0 && first + group < pages {
+            let start = first as usize + pair as usize * 2 * group as usize;
+            if pair < pairs && start + (group as usize) < pages as usize {
+                envelope.merge(start as u32, start as u32 + group);
             }
             thread::sync_threads();
             (pairs, group) = (pairs / 2, group * 2);
@@ -100,24 +90,23 @@ pub(super) unsafe fn in_blocks<M: Metric>(stage: Merge<M>) {
     }
 }
 
-impl<M: Metric> Column<'_, M> {
-    /// Joins the group of bands from `start` with the next, which starts at `junction`.
+impl<M: Metric, S: Sites> Envelope<'_, M, S> {
+    /// Joins the group of pages from `start` with the next, which starts at `junction`.
     ///
     /// # Safety
-    /// The contract of [`Column`].
+    /// The contract of [`Envelope`], and both groups are the caller's alone.
     #[inline(always)]
-    unsafe fn merge(&self, start: u32, junction: u32) {
-        let Scene { slab, envelopes, metric } = self.scene;
-        // SAFETY: every slot is of this column within the two groups, which are this item's alone.
+    pub(super) unsafe fn merge(&self, start: u32, junction: u32) {
+        // SAFETY: every page is within the two groups, and only members are looked up.
         unsafe {
-            let [[mut lower, last]] = envelopes.ends.read_only().load(self.slot(junction));
+            let [[first, mut upper], [mut lower, last]] = [start, junction]
+                .map(|page| [self.get(page, Field::First), self.get(page, Field::Last)]);
             if lower == NONE {
                 return;
             }
-            let [[first, mut upper]] = envelopes.ends.read_only().load(self.slot(start));
-            envelopes.ends.store(self.slot(start), [[first.min(lower), last]]);
+            self.set(start, Field::Last, last);
             if upper == NONE {
-                return;
+                return self.set(start, Field::First, lower);
             }
             let (mut upper_site, mut lower_site) = (self.site(upper), self.site(lower));
             // One side gives way while it can, and then the other, until neither does. Both take the
@@ -126,17 +115,17 @@ impl<M: Metric> Column<'_, M> {
             while at_rest < 2 {
                 let (from, end) = if upward { (upper, first) } else { (lower, last) };
                 if from != end {
-                    let row = if upward { self.previous(from) } else { self.next(from) };
-                    let site = self.site(row);
+                    let place = self.neighbour(from, upward);
+                    let site = self.site(place);
                     let sites = match upward {
                         true => [site, upper_site, lower_site],
                         false => [upper_site, lower_site, site],
                     };
-                    if metric.hides(sites) {
-                        if from / SIDE != row / SIDE {
-                            envelopes.members.set(self.slot(from / SIDE), 0);
+                    if self.scene.metric.hides(sites) {
+                        if from / SIDE != place / SIDE {
+                            self.set(from / SIDE, Field::Members, 0);
                         }
-                        (upper, lower) = if upward { (row, lower) } else { (upper, row) };
+                        (upper, lower) = if upward { (place, lower) } else { (upper, place) };
                         (upper_site, lower_site, at_rest) = (sites[0], sites[2], 0);
                         continue;
                     }
@@ -144,25 +133,13 @@ impl<M: Metric> Column<'_, M> {
                 (upward, at_rest) = (!upward, at_rest + 1);
             }
 
-            let (upper_slot, lower_slot) = (self.slot(upper / SIDE), self.slot(lower / SIDE));
-            envelopes.members.set(upper_slot, envelopes.members.get(upper_slot) & !above(upper));
-            envelopes.members.set(lower_slot, envelopes.members.get(lower_slot) & !below(lower));
-            envelopes.after.set(upper_slot, lower);
-            envelopes.before.set(lower_slot, upper);
-
-            // Only the envelopes of whole strips are searched.
-            if envelopes.per_tile == SIDE {
-                let (mut split, mut end) = (0, slab.mask.height);
-                while split < end {
-                    let middle = (split + end) / 2;
-                    let cell = metric.site(middle, 0);
-                    let past = metric.cost(cell, lower_site) < metric.cost(cell, upper_site);
-                    (split, end) = if past { (split, middle) } else { (middle + 1, end) };
-                }
-                envelopes
-                    .bridges
-                    .store(self.slot(junction), [Bridge { upper, lower, split, padding: 0 }]);
-            }
+            let members = [upper, lower].map(|place| self.get(place / SIDE, Field::Members));
+            self.set(upper / SIDE, Field::Members, members[0] & !above(upper));
+            self.set(lower / SIDE, Field::Members, members[1] & !below(lower));
+            self.set(upper / SIDE, Field::After, lower);
+            self.set(lower / SIDE, Field::Before, upper);
+            self.set(junction, Field::Upper, upper);
+            self.set(junction, Field::Lower, lower);
         }
     }
 }

@@ -17,13 +17,13 @@ pub struct Site {
     pub across: f64,
 }
 
-impl Site {
-    /// What no site is farther than.
-    pub const NOWHERE: Self = Self { along: 0.0, outward: 1.0, across: f64::INFINITY };
-}
-
 /// Distances between cells.
 pub trait Metric: Copy + Sync {
+    /// Whether the shortest way between two cells keeps to the rows between them.
+    const IS_FLAT: bool = false;
+    /// Whether [`lengths`](Self::lengths) gives NaN for a long line.
+    const IS_QUICK: bool = false;
+
     /// The whole columns in a full turn, if a row's two ends can be nearer each other round the back.
     fn period(&self) -> Option<u32>;
 
@@ -32,6 +32,16 @@ pub trait Metric: Copy + Sync {
     /// # Safety
     /// The metric's tables are alive on this device, and the raster has such a row and such a gap.
     unsafe fn site(&self, row: u32, gap: u32) -> Site;
+
+    /// The site of `row` with no gap, for a caller that also counts rows in `f64`.
+    ///
+    /// # Safety
+    /// As [`site`](Self::site).
+    #[inline(always)]
+    unsafe fn cell(&self, row: u32, _count: f64) -> Site {
+        // SAFETY: by this function's contract.
+        unsafe { self.site(row, 0) }
+    }
 
     /// A measure that grows with the distance from `cell` to `site`.
     fn cost(&self, cell: Site, site: Site) -> f64;
@@ -51,17 +61,17 @@ pub trait Metric: Copy + Sync {
 
 /// `count as f64`, by one addition. A GPU converts at a quarter of the rate at which it adds.
 #[inline(always)]
-fn real(count: u32) -> f64 {
+pub(super) fn real(count: u32) -> f64 {
     const UNIT_PLACE: f64 = (1_u64 << 52) as f64;
     f64::from_bits(UNIT_PLACE.to_bits() | u64::from(count)) - UNIT_PLACE
 }
 
 /// How sharply the cost bends at the middle site, as seen from that site's own row. On the plane it is
-/// positive exactly when the site is the nearest somewhere.
+/// positive exactly when the site is the nearest somewhere. `middle` is its own cost from there.
 #[inline(always)]
-fn bend(metric: &impl Metric, [a, b, c]: [Site; 3]) -> Bend {
+fn bend(metric: &impl Metric, [a, b, c]: [Site; 3], middle: f64) -> Bend {
     let cell = Site { across: 0.0, ..b };
-    let (middle, steps) = (metric.cost(cell, b), [b.along - a.along, c.along - b.along]);
+    let steps = [b.along - a.along, c.along - b.along];
     let rises = [middle - metric.cost(cell, a), metric.cost(cell, c) - middle];
     Bend { bend: rises[1] * steps[0] - rises[0] * steps[1], steps, first_rise: rises[0] }
 }
@@ -89,13 +99,13 @@ impl Flat {
     /// The distance that has this cost.
     #[inline(always)]
     pub fn length(&self, cost: f64) -> f32 {
-        // A GPU takes a slow path for the root of zero, and this one rounds to zero too.
-        const NEGLIGIBLE: f64 = 1e-200;
-        (Real::sqrt(cost + NEGLIGIBLE) * self.unit) as f32
+        (Real::sqrt(cost) * self.unit) as f32
     }
 }
 
 impl Metric for Flat {
+    const IS_FLAT: bool = true;
+
     #[inline(always)]
     fn period(&self) -> Option<u32> {
         None
@@ -103,8 +113,16 @@ impl Metric for Flat {
 
     #[inline(always)]
     unsafe fn site(&self, row: u32, gap: u32) -> Site {
+        // A GPU takes a slow path for the root of zero, and this one rounds to zero too.
+        const NEGLIGIBLE: f64 = 1e-200;
         let across = real(gap) * self.sides.x;
-        Site { along: real(row) * self.sides.y, outward: 0.0, across: across * across }
+        let across = Real::mul_add(across, across, NEGLIGIBLE);
+        Site { along: real(row) * self.sides.y, outward: 0.0, across }
+    }
+
+    #[inline(always)]
+    unsafe fn cell(&self, _: u32, count: f64) -> Site {
+        Site { along: count * self.sides.y, outward: 0.0, across: 0.0 }
     }
 
     #[inline(always)]
@@ -114,8 +132,8 @@ impl Metric for Flat {
     }
 
     #[inline(always)]
-    fn hides(&self, sites: [Site; 3]) -> bool {
-        bend(self, sites).bend <= 0.0
+    fn hides(&self, sites @ [_, middle, _]: [Site; 3]) -> bool {
+        bend(self, sites, middle.across).bend <= 0.0
     }
 
     #[inline(always)]
@@ -191,7 +209,7 @@ impl Metric for Round {
     /// it opens outward from a tip inside the ellipse. On a sphere that tip is always the centre.
     #[inline(always)]
     fn hides(&self, sites @ [a, b, _]: [Site; 3]) -> bool {
-        let Bend { bend, steps, first_rise } = bend(self, sites);
+        let Bend { bend, steps, first_rise } = bend(self, sites, b.outward * b.across * b.outward);
         let (half_bulge, height) = (0.5 * self.ellipsoid.bulge, b.along + self.base);
         let skew = 2.0 * half_bulge * (steps[0] + steps[1]) * steps[1];
         // The tip's coordinates, each times `opening`.
@@ -218,5 +236,46 @@ impl Metric for Round {
         // SAFETY: by this function's contract.
         let line = unsafe { self.line(self.site(from, 0), self.site(to, gap)) };
         self.ellipsoid.bearing(line, backward == self.columns_run_east)
+    }
+}
+
+/// [`Round`] for short lines alone, which takes a GPU a third of the registers.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Short(pub Round);
+
+impl Metric for Short {
+    const IS_QUICK: bool = true;
+
+    #[inline(always)]
+    fn period(&self) -> Option<u32> {
+        self.0.period()
+    }
+
+    #[inline(always)]
+    unsafe fn site(&self, row: u32, gap: u32) -> Site {
+        // SAFETY: the contract is the same.
+        unsafe { self.0.site(row, gap) }
+    }
+
+    #[inline(always)]
+    fn cost(&self, cell: Site, site: Site) -> f64 {
+        self.0.cost(cell, site)
+    }
+
+    #[inline(always)]
+    fn hides(&self, sites: [Site; 3]) -> bool {
+        self.0.hides(sites)
+    }
+
+    #[inline(always)]
+    fn lengths<const N: usize>(&self, cell: Site, site: impl Fn(usize) -> Site) -> [f32; N] {
+        core::array::from_fn(|index| self.0.ellipsoid.short_length(self.0.line(cell, site(index))))
+    }
+
+    #[inline(always)]
+    unsafe fn bearing(&self, from: u32, to: u32, columns: i32) -> f32 {
+        // SAFETY: the contract is the same.
+        unsafe { self.0.bearing(from, to, columns) }
     }
 }

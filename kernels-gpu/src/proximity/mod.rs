@@ -13,14 +13,16 @@
 //!
 //! 1. [`pack`], [`mask`] and [`slab`]: targets become bits, from which a row's site for any column
 //!    takes a few instructions.
-//! 2. [`near`]: on square cells, tiles among many targets are settled by looking at the rows nearby.
-//! 3. [`grow`] and [`merge`]: each band gets an [`envelope`], and neighbours join in pairs. A site joins once
-//!    and leaves at most once, so the work is linear. This runs first for a strip's two outer columns:
-//!    a target outside the strip can matter within it only if it is on one of those two envelopes.
-//! 4. [`evaluate`]: each column of each tile walks along its envelope.
+//! 2. [`near`]: on square cells, strips among many targets are settled by looking at the rows nearby.
+//! 3. [`edges`]: the columns between the other strips get their [`envelope`]s. They [`grow`] 32 sites
+//!    at a time, and [`merge`] in pairs. A site joins once and leaves at most once, so the work is linear.
+//! 4. [`candidates`]: those rule out most rows, and every column gets the envelope of the rest.
+//! 5. [`evaluate`]: each column walks along its envelope.
 //!
 //! Most steps are a [`Stage`], which both processors run as it stands.
 
+pub mod candidates;
+pub mod edges;
 pub mod envelope;
 pub mod evaluate;
 pub mod grow;
@@ -30,14 +32,18 @@ pub mod metric;
 pub mod near;
 pub mod pack;
 pub mod slab;
+pub mod tables;
 
+use self::candidates::{Candidates, Gather};
+use self::edges::{Edges, Gauge};
 use self::evaluate::{Aim, Evaluate};
 use self::grow::Grow;
 use self::mask::{Carry, Summarize};
 use self::merge::Merge;
-use self::metric::{Flat, Metric, Round};
+use self::metric::{Flat, Metric, Round, Short};
 use self::pack::Pack;
-use self::slab::{Spread, Survey};
+use self::slab::Survey;
+use self::tables::{Angles, Lengths};
 use crate::intrinsics::thread;
 use crate::{Kernel, kernel};
 
@@ -45,13 +51,24 @@ use crate::{Kernel, kernel};
 pub const SIDE: u32 = 32;
 /// Threads in a block.
 pub const BLOCK: u32 = 128;
+/// The items that share a tile's rows, in stages that do too little with one row to give it a thread.
+const ROW_SHARERS: u32 = 8;
 /// The most columns, and the most rows.
 pub const LONGEST_SIDE: usize = 1 << 30;
 /// Stands for no row, or no column.
 pub const NONE: u32 = u32::MAX;
 
+/// A bit for each row that falls to an item, of [`ROW_SHARERS`].
+#[inline(always)]
+fn shared_rows(item: usize) -> u32 {
+    (u32::MAX / ((1 << ROW_SHARERS) - 1)) << (item as u32 % ROW_SHARERS)
+}
+
 /// A step that is made of independent items: one for each thread of a GPU.
 pub trait Stage: Copy + Sync {
+    /// Threads in a block.
+    const BLOCK: u32 = BLOCK;
+
     /// How many items there are.
     fn items(&self) -> usize;
 
@@ -66,10 +83,17 @@ pub trait Stage: Copy + Sync {
 
 /// A metric whose stages have kernel entries.
 pub trait Compiled: Metric {
-    const GROW: Kernel<Grow<Self>>;
-    const MERGE: Kernel<Merge<Self>>;
+    const GAUGE: Kernel<Gauge<Self>>;
+    const EDGES: Builders<Self, Edges>;
+    const COLUMNS: Builders<Self, Candidates>;
     const EVALUATE: Kernel<Evaluate<Self>>;
     const AIM: Kernel<Aim<Self>>;
+}
+
+/// The kernels that make one kind of envelope.
+pub struct Builders<M, S> {
+    pub grow: Kernel<Grow<M, S>>,
+    pub merge: Kernel<Merge<M, S>>,
 }
 
 /// # Safety
@@ -84,28 +108,41 @@ unsafe fn each<S: Stage>(stage: S) {
 }
 
 kernel! {
+    pub const LENGTHS = proximity_lengths(Lengths) => each::<Lengths>;
+    pub const ANGLES = proximity_angles(Angles) => each::<Angles>;
     pub const PACK = proximity_pack(Pack) => each::<Pack>;
-    /// Each warp tries to settle one tile.
-    pub const NEAR = proximity_near(near::Params) => near::tile;
     pub const SUMMARIZE = proximity_summarize(Summarize) => each::<Summarize>;
     pub const CARRY = proximity_carry(Carry) => each::<Carry>;
-    pub const SPREAD = proximity_spread(Spread) => each::<Spread>;
     pub const SURVEY = proximity_survey(Survey) => each::<Survey>;
+    pub const NEAR = proximity_near(near::Params) => near::tiles;
+    pub const RANK = proximity_rank(Gather) => candidates::rank;
+    pub const GATHER = proximity_gather(Gather) => each::<Gather>;
+    pub const EVALUATE_SHORT = proximity_short_evaluate(Evaluate<Short>) => each::<Evaluate<Short>>;
+}
+
+macro_rules! builders {
+    ($metric:ty, $sites:ty: $grow:ident, $merge:ident) => {{
+        kernel! {
+            const GROW = $grow(Grow<$metric, $sites>) => each::<Grow<$metric, $sites>>;
+            const MERGE = $merge(Merge<$metric, $sites>) => merge::in_blocks::<$metric, $sites>;
+        }
+        Builders { grow: GROW, merge: MERGE }
+    }};
 }
 
 macro_rules! compile {
-    ($metric:ty: $grow:ident, $merge:ident, $evaluate:ident, $aim:ident) => {
+    ($metric:ty: $gauge:ident, $($edges:ident),*; $($columns:ident),*; $evaluate:ident, $aim:ident) => {
         const _: () = {
             kernel! {
-                const GROW = $grow(Grow<$metric>) => each::<Grow<$metric>>;
-                const MERGE = $merge(Merge<$metric>) => merge::in_blocks::<$metric>;
+                const GAUGE = $gauge(Gauge<$metric>) => each::<Gauge<$metric>>;
                 const EVALUATE = $evaluate(Evaluate<$metric>) => each::<Evaluate<$metric>>;
                 const AIM = $aim(Aim<$metric>) => each::<Aim<$metric>>;
             }
 
             impl Compiled for $metric {
-                const GROW: Kernel<Grow<Self>> = GROW;
-                const MERGE: Kernel<Merge<Self>> = MERGE;
+                const GAUGE: Kernel<Gauge<Self>> = GAUGE;
+                const EDGES: Builders<Self, Edges> = builders!($metric, Edges: $($edges),*);
+                const COLUMNS: Builders<Self, Candidates> = builders!($metric, Candidates: $($columns),*);
                 const EVALUATE: Kernel<Evaluate<Self>> = EVALUATE;
                 const AIM: Kernel<Aim<Self>> = AIM;
             }
@@ -113,5 +150,7 @@ macro_rules! compile {
     };
 }
 
-compile!(Flat: proximity_flat_grow, proximity_flat_merge, proximity_flat_evaluate, proximity_flat_aim);
-compile!(Round: proximity_round_grow, proximity_round_merge, proximity_round_evaluate, proximity_round_aim);
+compile!(Flat: proximity_flat_gauge, proximity_flat_grow_edges, proximity_flat_merge_edges;
+    proximity_flat_grow, proximity_flat_merge; proximity_flat_evaluate, proximity_flat_aim);
+compile!(Round: proximity_round_gauge, proximity_round_grow_edges, proximity_round_merge_edges;
+    proximity_round_grow, proximity_round_merge; proximity_round_evaluate, proximity_round_aim);

@@ -2,13 +2,14 @@
 //!
 //! A cell's squared distance is the least, over all rows, of the row's squared gap plus its squared
 //! offset. Rows are taken from the cell outward, and once the offset alone is as much as the least so
-//! far, that is the answer. A tile that is not settled within [`REACH`] rows is left to the envelopes.
+//! far, that is the answer. A tile that is not settled within [`REACH`] rows is left to the envelopes,
+//! and so are those of its strip that come later: the strip needs its envelopes anyway.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::SIDE;
 use super::evaluate::Output;
-use super::slab::{Slab, Word};
+use super::slab::{Fact, Slab};
 use crate::Span;
 use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
 use crate::intrinsics::{thread, warp};
@@ -37,10 +38,18 @@ pub struct Params {
     pub output: Output,
     /// What to write for each squared distance below [`SQUARES`].
     pub lengths: Span<f32>,
+    /// The tiles that one warp takes.
+    pub run: u32,
 }
 
 impl Params {
-    /// Whether a tile is worth searching.
+    /// The warps of a launch.
+    #[inline(always)]
+    pub fn warps(&self) -> usize {
+        (self.slab.strips * self.slab.mask.bands().div_ceil(self.run)) as usize
+    }
+
+    /// Whether a tile is worth searching, so far as its targets tell.
     ///
     /// # Safety
     /// The slab is surveyed, and has this tile.
@@ -50,7 +59,7 @@ impl Params {
         for band in [band.wrapping_sub(1), band, band + 1] {
             if band < self.slab.mask.bands() {
                 // SAFETY: by this function's contract.
-                rows += unsafe { self.slab.occupied(strip, band) }.count_ones();
+                rows += unsafe { self.slab.get(strip, band, Fact::Occupied) }.count_ones();
             }
         }
         rows * SIDE >= PROMISING_ROWS * self.slab.columns_in(strip)
@@ -59,17 +68,20 @@ impl Params {
     /// Row `index` of a tile's view.
     ///
     /// # Safety
-    /// The slab is spread, and has this tile.
+    /// The slab is alive, and has this tile.
     #[inline(always)]
     pub unsafe fn nearby(&self, strip: u32, band: u32, index: usize) -> Nearby {
         let row = (band * SIDE + index as u32).wrapping_sub(REACH as u32);
-        let Word { bits, mirrored, before, after } = match row < self.slab.mask.height {
+        let (mask, own) = (&self.slab.mask, self.slab.first_strip + strip);
+        let [left, bits, right] = [own.wrapping_sub(1), own, own + 1].map(|strip| {
             // SAFETY: by this function's contract.
-            true => unsafe { self.slab.word(strip, row) },
-            false => Word::EMPTY,
-        };
-        let bit = |skipped: u32| (1_u32 << (SIDE - 1)).checked_shr(skipped).unwrap_or(0);
-        Nearby { leftward: [bits, bit(before - 1)], rightward: [mirrored, bit(after - SIDE)] }
+            if row < mask.height && strip < mask.strips() {
+                unsafe { mask.word(strip, row) }
+            } else {
+                0
+            }
+        });
+        Nearby { leftward: [bits, left], rightward: [bits.reverse_bits(), right.reverse_bits()] }
     }
 }
 
@@ -134,19 +146,38 @@ impl View {
     }
 }
 
-/// A lane searches for one column of the tile, [`BATCH`] rows at a time.
+/// Each warp takes a run of tiles down a strip, until that is pending.
 ///
 /// # Safety
 /// As [`Stage::run`](super::Stage::run). Blocks are whole warps, with [`SHARED_BYTES`] for each.
 #[inline(always)]
-pub(super) unsafe fn tile(p: Params) {
-    const SPAN: usize = BATCH + STRIDE - 1;
-    let Params { slab, output, lengths } = &p;
-    let number = thread::index_1d() / SIDE as usize;
-    if number >= slab.tile_count() {
-        return;
+pub(super) unsafe fn tiles(p: Params) {
+    let (slab, number) = (&p.slab, thread::index_1d() / SIDE as usize);
+    let (strip, run) = slab.tile_across(number);
+    for band in run * p.run..slab.mask.bands().min((run + 1) * p.run) {
+        // SAFETY: the warp shares the tile, and votes together. It has then done with the tile before.
+        unsafe {
+            warp::sync_warp();
+            if warp::ballot(slab.is_pending(strip)) != 0 {
+                return;
+            }
+            match p.is_promising(strip, band) && settle(&p, strip, band) {
+                _ if warp::lane_id() != 0 => {}
+                true => slab.set(strip, band, Fact::Settled, 1),
+                false => slab.mark_pending(strip),
+            }
+        }
     }
-    let (strip, band) = slab.tile_across(number);
+}
+
+/// Searches a tile, and says whether that has settled it. A lane takes one column, [`BATCH`] rows at a time.
+///
+/// # Safety
+/// As [`tiles`], and the whole warp calls it for a tile that is its alone.
+#[inline(always)]
+unsafe fn settle(p: &Params, strip: u32, band: u32) -> bool {
+    const SPAN: usize = BATCH + STRIDE - 1;
+    let Params { slab, output, lengths, .. } = p;
     let (top, lane, lanes) = (band * SIDE, warp::lane_id(), slab.columns_in(strip));
     let warp_number = (thread::thread_idx_x() / SIDE) as usize;
     let rows: Shared<Nearby> = dynamic_shared_mem::<u8>().after(warp_number * SHARED_BYTES);
@@ -156,20 +187,12 @@ pub(super) unsafe fn tile(p: Params) {
     // SAFETY: the warp shares the tile and every branch but those round its stores, so it waits and
     // votes together. Rows are filled before they are read, and only this lane's cells are written.
     unsafe {
-        if !p.is_promising(strip, band) {
-            return slab.mark_pending(strip);
-        }
         let mut index = output.index(slab.column(strip) + lane, top);
-        let settle = || {
-            if lane == 0 {
-                slab.mark_settled(strip, band);
-            }
-        };
-        if slab.is_solid(strip, band) {
+        if slab.get(strip, band, Fact::Solid) == u32::MAX {
             for row in 0..SIDE as usize {
                 output.distances.set(index + row * output.width as usize, 0.0);
             }
-            return settle();
+            return true;
         }
         let mut nearby = [Nearby::zeroed(); VIEW / SIDE as usize];
         for part in 0..nearby.len() {
@@ -213,7 +236,7 @@ pub(super) unsafe fn tile(p: Params) {
                     break;
                 }
                 if reach == REACH {
-                    return slab.mark_pending(strip);
+                    return false;
                 }
             }
             let distances = least.map(|squared| lengths.get(squared as usize));
@@ -224,6 +247,6 @@ pub(super) unsafe fn tile(p: Params) {
                 index += output.width as usize;
             }
         }
-        settle();
     }
+    true
 }

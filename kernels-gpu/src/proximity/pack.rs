@@ -1,5 +1,6 @@
 //! Turns cells into the mask's bits.
 
+use super::mask::pitch;
 use super::{SIDE, Stage};
 use crate::stored::Nodata;
 use crate::{Cell, CellType, Size, Span, SpanMut, with_cell_type};
@@ -37,6 +38,31 @@ impl Rule {
         let nan = bits_where(cells, |cell| cell.partial_cmp(&cell).is_none());
         let targets = if self.within { within } else { !within & u32::MAX >> (32 - N) };
         if self.nan { targets | nan } else { targets & !nan }
+    }
+
+    /// As [`test`](Self::test) for cells of one byte, which it compares four at a time (Warren, *Hacker's
+    /// Delight*, section 6-1).
+    ///
+    /// # Safety
+    /// The ranges are alive on this device.
+    #[inline(always)]
+    unsafe fn test_bytes(&self, words: [u32; 3 * GROUP / 4]) -> u64 {
+        const EACH_BYTE: u32 = 0x0101_0101;
+        /// Brings the highest bits of four bytes together, in the highest four of the word.
+        const GATHER: u32 = 0x0020_4081;
+        let mut within = 0;
+        for index in 0..self.ranges.len() {
+            // SAFETY: the index is in bounds.
+            let range = unsafe { self.ranges.get(index) };
+            let (value, mut bits) = (range.low.get::<u8>(), 0);
+            for word in 0..words.len() {
+                let (rest, low) = (words[word] ^ (u32::from(value) * EACH_BYTE), 0x7F * EACH_BYTE);
+                let equal = !(((rest & low) + low) | rest | low);
+                bits |= u64::from(equal.wrapping_mul(GATHER) >> 28) << (4 * word);
+            }
+            within |= if range.is_valid(value) { 0 } else { bits };
+        }
+        if self.within { within } else { !within }
     }
 }
 
@@ -79,7 +105,12 @@ impl Pack {
         let mut bits = 0;
         // SAFETY: every index is in bounds, and a group's is a multiple of its length.
         unsafe {
-            if first + groups * GROUP <= cells.len() {
+            if size_of::<T>() == 1 && first + groups * GROUP <= cells.len() {
+                // Every load is under way before the first is needed.
+                let load = |group| self.cells.cast::<u32>().load((first + group * GROUP) / 4);
+                let words: [[u32; GROUP / 4]; 3] = [load(0), load(1), load(groups - 1)];
+                bits = self.rule.test_bytes(bytemuck::cast(words));
+            } else if first + groups * GROUP <= cells.len() {
                 for group in 0..groups {
                     let targets = self.rule.test(&cells.load::<GROUP>(first + group * GROUP));
                     bits |= u64::from(targets) << (group * GROUP);
@@ -107,13 +138,16 @@ impl Stage for Pack {
         let strip = patch % self.patches_across() * PATCH.width + word % PATCH.width;
         let row = patch / self.patches_across() * PATCH.height + word / PATCH.width;
         let column = strip * SIDE as usize;
-        if column < width && row < height {
+        if column < width && row < pitch(height) {
             let own = u32::MAX >> (column + SIDE as usize).saturating_sub(width);
             // SAFETY: the cell is the grid's, and the word is this item's alone.
             unsafe {
                 let start = row * width + column;
-                let bits = with_cell_type!(self.cell_type, T => self.targets_from::<T>(start));
-                self.bits.set(strip * height + row, bits & own);
+                let bits = match row < height {
+                    true => with_cell_type!(self.cell_type, T => self.targets_from::<T>(start)),
+                    false => 0,
+                };
+                self.bits.set(strip * pitch(height) + row, bits & own);
             }
         }
     }

@@ -1,13 +1,14 @@
 //! Memory on the GPU, pinned memory on the host, and copies between them.
 
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::ptr;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 use cust::error::{CudaError, CudaResult};
 use cust::sys;
-use kernels_gpu::{SpanMut, constant};
+use kernels_gpu::SpanMut;
+use kernels_gpu::constant::{self, PATTERN};
 
 use super::{Entered, Gpu, Launch, raw};
 use crate::{Error, Result};
@@ -48,7 +49,7 @@ impl Pool {
 pub(crate) struct Memory {
     gpu: Arc<Gpu>,
     address: sys::CUdeviceptr,
-    /// If it is owned, a multiple of [`constant::PATTERN`].
+    /// If it is owned, a multiple of [`PATTERN`].
     bytes: usize,
     is_owned: bool,
 }
@@ -75,7 +76,7 @@ impl Gpu {
         let outcome = if bytes as u64 > self.card().memory {
             Err(CudaError::OutOfMemory)
         } else {
-            let bytes = bytes.max(1).next_multiple_of(constant::PATTERN);
+            let bytes = bytes.max(1).next_multiple_of(PATTERN);
             // SAFETY: the driver writes one address.
             let status = unsafe {
                 match self.processor.pool {
@@ -177,15 +178,32 @@ impl Memory {
 
     /// Repeats `value` through the whole allocation.
     pub fn fill<T: Pod>(&mut self, value: T) -> Result<()> {
-        const { assert!(constant::PATTERN.is_multiple_of(size_of::<T>())) };
-        assert!(self.is_owned, "only our own allocations are whole patterns");
-        let bytes: [u8; constant::PATTERN] =
-            std::array::from_fn(|index| bytemuck::bytes_of(&value)[index % size_of::<T>()]);
-        let out = SpanMut::from_raw(self.address(), self.bytes).cast();
-        let params = constant::Params { out, pattern: bytemuck::cast(bytes) };
-        let launch = Launch::covering(self.bytes / constant::PATTERN, constant::BLOCK);
-        // SAFETY: the allocation is whole patterns, and borrowed exclusively.
-        unsafe { self.gpu.launch(constant::SET_CONSTANT, launch, &params) }
+        const { assert!(PATTERN.is_multiple_of(size_of::<T>())) };
+        self.repeat(0..self.bytes, |index| bytemuck::bytes_of(&value)[index % size_of::<T>()])
+    }
+
+    /// Uploads all that a new allocation will hold. A few bytes go as kernels' parameters, which the driver
+    /// copies at once, so the host need not wait for the stream.
+    pub fn initialize(&mut self, bytes: &[u8]) -> Result<()> {
+        const FEW: usize = 8 * PATTERN;
+        if bytes.len() > FEW {
+            return self.upload(0, bytes);
+        }
+        (0..).step_by(PATTERN).zip(bytes.chunks(PATTERN)).try_for_each(|(start, piece)| {
+            self.repeat(start..start + PATTERN, |index| piece.get(index).copied().unwrap_or(0))
+        })
+    }
+
+    /// Fills some whole patterns.
+    fn repeat(&mut self, range: Range<usize>, byte: impl Fn(usize) -> u8) -> Result<()> {
+        assert!(self.is_owned && range.end <= self.bytes, "only our own memory is whole patterns");
+        let pattern = bytemuck::cast(std::array::from_fn::<_, PATTERN, _>(byte));
+        let out = SpanMut::from_raw(self.address().wrapping_add(range.start), range.len()).cast();
+        let launch = Launch::covering(range.len() / PATTERN, constant::BLOCK);
+        // SAFETY: the range is in bounds, and borrowed exclusively.
+        unsafe {
+            self.gpu.launch(constant::SET_CONSTANT, launch, &constant::Params { out, pattern })
+        }
     }
 }
 

@@ -153,10 +153,8 @@ impl ProximityJob {
                 job.stage(Stage::Write, || sinks.all().try_for_each(|sink| sink.write_missing()))?;
                 continue;
             }
-            let finder = job.stage(Stage::Compute, || {
-                let device = device.get()?;
-                Finder::new(&device, &shape, || mask.into_buffer(&device))
-            })?;
+            let finder = job
+                .stage(Stage::Compute, || Finder::new(&shape, mask.into_buffer(&device.get()?)?))?;
             sinks.fill(job, plan, wanted, band, &finder, share * (1.0 - SCAN_SHARE))?;
         }
 

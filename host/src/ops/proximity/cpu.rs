@@ -3,13 +3,13 @@
 
 use std::ops::Range;
 
+use kernels_gpu::proximity::candidates::Gather;
 use kernels_gpu::proximity::envelope::Scene;
 use kernels_gpu::proximity::evaluate::{Cursor, Evaluate, Output, limited};
-use kernels_gpu::proximity::merge::Merge;
 use kernels_gpu::proximity::metric::{Metric, Site};
 use kernels_gpu::proximity::near::{self, Nearby, REACH, STRIDE, VIEW, is_final};
 use kernels_gpu::proximity::pack::{Rule, bits_where};
-use kernels_gpu::proximity::slab::Slab;
+use kernels_gpu::proximity::slab::{Fact, Slab};
 use kernels_gpu::proximity::{SIDE, Stage};
 use rayon::prelude::*;
 
@@ -17,13 +17,12 @@ use super::STRIP;
 use crate::device::cpu::vectorized;
 use crate::{Cell, Result, Size};
 
-/// Items of a stage in one task.
-const ITEMS: usize = 2048;
-/// Tiles in one task.
-const TILES: usize = 64;
-
-fn in_tasks(count: usize, per_task: usize, work: impl Fn(Range<usize>) + Sync) -> Result<()> {
-    let tasks = (0..count.div_ceil(per_task)).into_par_iter();
+/// Shares out `count` pieces of work, in tasks of at least `least`. Their costs differ widely.
+fn in_tasks(count: usize, least: usize, work: impl Fn(Range<usize>) + Sync) -> Result<()> {
+    const TASKS_PER_CORE: usize = 32;
+    let per_task =
+        (count / (TASKS_PER_CORE * rayon::current_num_threads())).max(1).next_multiple_of(least);
+    let tasks = (0..count.div_ceil(per_task)).into_par_iter().with_max_len(1);
     tasks.for_each(|task| work(task * per_task..count.min((task + 1) * per_task)));
     Ok(())
 }
@@ -32,30 +31,32 @@ fn in_tasks(count: usize, per_task: usize, work: impl Fn(Range<usize>) + Sync) -
 /// As [`Stage::run`], for every item.
 pub(super) unsafe fn run<S: Stage>(stage: &S) -> Result<()> {
     // SAFETY: by this function's contract; each item is in one task.
-    in_tasks(stage.items(), ITEMS, |items| unsafe { run_items(stage, items) })
+    in_tasks(stage.items(), S::BLOCK as usize, |items| unsafe { run_items(stage, items) })
 }
 
 /// # Safety
-/// As [`Stage::run`], on a scene whose bands have their envelopes.
-pub(super) unsafe fn merge<M: Metric>(scene: Scene<M>) -> Result<()> {
-    // SAFETY: by this function's contract.
-    Merge::all(scene).try_for_each(|stage| unsafe { run(&stage) })
-}
-
-/// # Safety
-/// As [`Stage::run`], on a slab that has been spread and surveyed.
+/// As [`Stage::run`], on a slab that has been surveyed.
 pub(super) unsafe fn search_nearby(search: &near::Params) -> Result<()> {
     // SAFETY: by this function's contract; each tile is in one task.
-    in_tasks(search.slab.tile_count(), TILES, |tiles| unsafe { search_tiles(search, tiles) })
+    in_tasks(search.slab.tile_count(), 32, |tiles| unsafe { search_tiles(search, tiles) })
+}
+
+/// # Safety
+/// As [`Stage::run`], on a slab whose edges have their envelopes.
+pub(super) unsafe fn rank(gather: &Gather) -> Result<()> {
+    // SAFETY: by this function's contract; each strip is in one task.
+    (0..gather.slab.strips).into_par_iter().for_each(|strip| unsafe {
+        let count = gather.rank(strip, 0..gather.slab.mask.bands(), 0);
+        gather.candidates.counts.set(strip as usize, count);
+    });
+    Ok(())
 }
 
 /// # Safety
 /// As [`Stage::run`], for every item.
 pub(super) unsafe fn evaluate<M: Metric>(evaluate: &Evaluate<M>) -> Result<()> {
-    // SAFETY: by this function's contract; each tile is in one task.
-    in_tasks(evaluate.scene.slab.tile_count(), TILES, |tiles| unsafe {
-        evaluate_tiles(evaluate, tiles)
-    })
+    // SAFETY: by this function's contract; each run is in one task.
+    in_tasks(evaluate.runs(), 8, |runs| unsafe { evaluate_runs(evaluate, runs) })
 }
 
 vectorized! {
@@ -107,8 +108,11 @@ vectorized! {
             let (strip, band) = slab.tile_across(number);
             // SAFETY: by this function's contract.
             unsafe {
+                if slab.is_pending(strip) {
+                    continue;
+                }
                 match search.is_promising(strip, band) && search_tile(search, strip, band) {
-                    true => slab.mark_settled(strip, band),
+                    true => slab.set(strip, band, Fact::Settled, 1),
                     false => slab.mark_pending(strip),
                 }
             }
@@ -116,13 +120,16 @@ vectorized! {
     }
 
     /// # Safety
-    /// As [`evaluate`], and the tiles are the caller's alone.
-    unsafe fn evaluate_tiles<M: Metric>(evaluate: &Evaluate<M>, tiles: Range<usize>) {
+    /// As [`evaluate`], and the runs are the caller's alone.
+    unsafe fn evaluate_runs<M: Metric>(evaluate: &Evaluate<M>, runs: Range<usize>) {
         let evaluate = *evaluate;
-        for number in tiles {
-            let (strip, band) = evaluate.scene.slab.tile_across(number);
+        for number in runs {
             // SAFETY: by this function's contract.
-            unsafe { evaluate_tile(&evaluate, strip, band) }
+            unsafe {
+                if let Some((strip, bands)) = evaluate.tiles(number) {
+                    evaluate_run(&evaluate, strip, bands);
+                }
+            }
         }
     }
 }
@@ -166,9 +173,9 @@ fn squared_gaps(row: Nearby) -> [u16; STRIP] {
 /// As [`search_tiles`].
 #[inline(always)]
 unsafe fn search_tile(search: &near::Params, strip: u32, band: u32) -> bool {
-    let near::Params { slab, output, lengths } = search;
+    let near::Params { slab, output, lengths, .. } = search;
     // SAFETY: by this function's contract.
-    if unsafe { slab.is_solid(strip, band) } {
+    if unsafe { slab.get(strip, band, Fact::Solid) } == u32::MAX {
         for row in band * SIDE..(band + 1) * SIDE {
             // SAFETY: likewise; a solid tile is whole.
             unsafe { write_row(slab, output, strip, row, [0.0; STRIP]) };
@@ -241,26 +248,25 @@ impl Sites {
     }
 }
 
-/// What the items of [`Evaluate`] do for one tile, row by row.
+/// What the items of [`Evaluate`] do for one run, row by row.
 ///
 /// # Safety
-/// As [`evaluate_tiles`].
+/// As [`evaluate_runs`].
 #[inline(always)]
-unsafe fn evaluate_tile<M: Metric>(evaluate: &Evaluate<M>, strip: u32, band: u32) {
-    let Evaluate { scene: scene @ Scene { slab, metric, .. }, output } = evaluate;
-    let top = band * SIDE;
-    let rows = top..slab.mask.height.min(top + SIDE);
-    let column = |lane: usize| scene.column(strip, lane as u32);
+unsafe fn evaluate_run<M: Metric>(evaluate: &Evaluate<M>, strip: u32, bands: Range<u32>) {
+    let Evaluate { scene: scene @ Scene { slab, metric, .. }, output, .. } = evaluate;
+    let (top, lanes) = (bands.start * SIDE, slab.columns_in(strip));
+    let column = |lane: usize| scene.envelope(strip, lane as u32);
     // SAFETY: by this function's contract; each cursor stays with its lane's column.
     unsafe {
-        let tile = slab.tiles.get(slab.tile_index(strip, band));
-        if tile.settled != 0 {
-            return;
-        }
-        if tile.solid == u32::MAX && output.nearest.is_empty() {
-            return rows.for_each(|row| write_row(slab, output, strip, row, [0.0; STRIP]));
-        }
-        let Some(first) = Cursor::new(&column(0), top) else { return };
+        let fill = |rows: Range<u32>, are_targets| {
+            for lane in 0..lanes {
+                evaluate.fill(slab.column(strip) + lane, rows.clone(), are_targets);
+            }
+        };
+        let Some(first) = Cursor::new(&column(0), top) else {
+            return fill(evaluate.rows(bands), false);
+        };
         let mut cursors = [first; STRIP];
         let (mut sites, mut next_sites) = (Sites([[0.0; STRIP]; 3]), Sites([[0.0; STRIP]; 3]));
         for lane in 0..STRIP {
@@ -268,9 +274,16 @@ unsafe fn evaluate_tile<M: Metric>(evaluate: &Evaluate<M>, strip: u32, band: u32
             sites.set(lane, cursors[lane].site);
             next_sites.set(lane, cursors[lane].next_site);
         }
-        for row in rows {
-            let mut distances = [0.0; STRIP];
-            if tile.solid >> (row - top) & 1 == 0 {
+        for band in bands.filter(|&band| slab.get(strip, band, Fact::Settled) == 0) {
+            let (rows, solid) = (evaluate.rows(band..band + 1), slab.get(strip, band, Fact::Solid));
+            if solid == u32::MAX {
+                match output.nearest.is_empty() {
+                    true => rows.for_each(|row| write_row(slab, output, strip, row, [0.0; STRIP])),
+                    false => fill(rows, true),
+                }
+                continue;
+            }
+            for row in rows {
                 let cell = metric.site(row, 0);
                 let mut behind = 0_u32;
                 for lane in 0..STRIP {
@@ -280,20 +293,23 @@ unsafe fn evaluate_tile<M: Metric>(evaluate: &Evaluate<M>, strip: u32, band: u32
                 }
                 while behind != 0 {
                     let lane = behind.trailing_zeros() as usize;
-                    cursors[lane].advance(&column(lane), metric, cell);
+                    cursors[lane].advance(&column(lane), cell);
                     sites.set(lane, cursors[lane].site);
                     next_sites.set(lane, cursors[lane].next_site);
                     behind &= behind - 1;
                 }
-                distances = metric.lengths(cell, |lane| sites.get(lane));
-                for distance in &mut distances {
-                    *distance = limited(*distance, output.limit);
+                let mut distances = [0.0; STRIP];
+                if solid >> (row % SIDE) & 1 == 0 {
+                    distances = metric.lengths(cell, |lane| sites.get(lane));
+                    for distance in &mut distances {
+                        *distance = limited(*distance, output.limit);
+                    }
                 }
-            }
-            write_row(slab, output, strip, row, distances);
-            if !output.nearest.is_empty() {
-                for lane in 0..slab.columns_in(strip) as usize {
-                    evaluate.name_target(&column(lane), &cursors[lane], row, distances[lane]);
+                write_row(slab, output, strip, row, distances);
+                if !output.nearest.is_empty() {
+                    for lane in 0..lanes as usize {
+                        evaluate.name_target(&column(lane), &cursors[lane], row, distances[lane]);
+                    }
                 }
             }
         }

@@ -1,26 +1,32 @@
-//! The order of proximity's stages, and their memory. Both devices follow it.
+//! The order of proximity's stages. Both devices follow it.
 
 use bytemuck::Pod;
-use kernels_gpu::proximity::envelope::{Bridge, EDGES, Envelopes, Scene};
+use glam::DVec2;
+use kernels_gpu::proximity::candidates::Gather;
+use kernels_gpu::proximity::edges::Gauge;
+use kernels_gpu::proximity::envelope::{Scene, Sites};
 use kernels_gpu::proximity::evaluate::{Aim, Evaluate, Output};
 use kernels_gpu::proximity::grow::Grow;
 use kernels_gpu::proximity::mask::{Carry, Mask, Summarize, Summary};
-use kernels_gpu::proximity::slab::{Slab, Spread, Survey, Tile, Word};
-use kernels_gpu::proximity::{CARRY, Compiled, NONE, SIDE, SPREAD, SUMMARIZE, SURVEY, Stage, near};
-use kernels_gpu::{Kernel, Span, SpanMut};
+use kernels_gpu::proximity::merge::Merge;
+use kernels_gpu::proximity::metric::Metric;
+use kernels_gpu::proximity::slab::Survey;
+use kernels_gpu::proximity::tables::{Angles, Lengths};
+use kernels_gpu::proximity::{
+    ANGLES, Builders, CARRY, Compiled, GATHER, LENGTHS, SIDE, SUMMARIZE, SURVEY, Stage, near,
+};
+use kernels_gpu::{Kernel, SpanMut};
 
-use super::shape::{Shape, Surface};
+use super::scratch::{Parts, Scratch};
+use super::shape::{Shape, Surface, round};
 use super::{TargetMask, cpu, gpu};
+use crate::device::gpu::Gpu;
 use crate::device::{Backend, Buffer};
 use crate::grid::Window;
 use crate::{Device, Result, Size};
 
 /// Windows start at a multiple of this many columns.
 pub(crate) const STRIP: usize = SIDE as usize;
-/// Cells in a slab: enough to fill a GPU.
-const GPU_SLAB: usize = 1 << 28;
-/// Cells in a slab for each core: few enough that its envelopes stay in the cache.
-const CORE_SLAB: usize = 1 << 20;
 
 /// Measures any full-height window of a raster. A cell's results do not depend on the window.
 pub(crate) struct Finder<'a> {
@@ -49,32 +55,40 @@ impl<'a> Finder<'a> {
         (summaries(shape.size) * size_of::<Summary>() + tables) as u64
     }
 
-    /// `mask` makes the bits of a [`TargetMask`] on `device`. It is called last, so that no copy from
-    /// the host comes between its kernel and the others.
-    pub fn new(
-        device: &Device,
-        shape: &'a Shape,
-        mask: impl FnOnce() -> Result<Buffer<u32>>,
-    ) -> Result<Self> {
-        let (rows, spans) = match &shape.surface {
-            Surface::Flat(_) => Default::default(),
-            Surface::Round(graticule) => (graticule.rows(shape.size), graticule.spans(shape.size)),
-        };
+    /// `bits` are those of a [`TargetMask`].
+    pub fn new(shape: &'a Shape, bits: Buffer<u32>) -> Result<Self> {
+        assert_eq!(bits.len(), TargetMask::words(shape.size));
+        let (device, Size { width, height }) = (&bits.device().clone(), shape.size);
         let mut finder = Self {
             shape,
-            rows: Buffer::from_vec(device, rows)?,
-            spans: Buffer::from_vec(device, spans)?,
-            lengths: Buffer::from_vec(device, shape.lengths())?,
+            bits,
             summaries: Buffer::for_output(device, summaries(shape.size))?,
-            bits: mask()?,
+            rows: Vec::new().into(),
+            spans: Vec::new().into(),
+            lengths: Vec::new().into(),
         };
-        assert!(finder.bits.len() == TargetMask::words(shape.size) && finder.device() == device);
         let summaries = finder.summaries.span_mut();
-        let mask = Mask { summaries: summaries.read_only(), ..finder.mask_without_summaries() };
+        let summarize = Summarize { mask: finder.mask(), summaries };
         // SAFETY: the buffers are this device's, of the mask's size, and the finder's own.
         unsafe {
-            finder.run(SUMMARIZE, Summarize { mask, summaries })?;
-            finder.run(CARRY, Carry(Summarize { mask, summaries }))?;
+            finder.run(SUMMARIZE, summarize)?;
+            if summarize.mask.chunks() > 1 {
+                finder.run(CARRY, Carry(summarize))?;
+            }
+            match shape.surface {
+                Surface::Flat(flat) if flat.sides == DVec2::ONE => {
+                    finder.lengths = Buffer::for_output(device, near::SQUARES)?;
+                    let lengths = finder.lengths.span_mut();
+                    finder.run(LENGTHS, Lengths { flat, limit: shape.limit, lengths })?;
+                }
+                Surface::Flat(_) => {}
+                Surface::Round(graticule) => {
+                    finder.rows = Buffer::for_output(device, height)?;
+                    finder.spans = Buffer::for_output(device, width)?;
+                    let (rows, spans) = (finder.rows.span_mut(), finder.spans.span_mut());
+                    finder.run(ANGLES, Angles { graticule, rows, spans })?;
+                }
+            }
         }
         Ok(finder)
     }
@@ -83,27 +97,20 @@ impl<'a> Finder<'a> {
         self.bits.device()
     }
 
-    fn mask_without_summaries(&self) -> Mask {
-        let Size { width, height } = self.shape.size;
-        let summaries = Span::EMPTY;
+    fn mask(&self) -> Mask {
+        let (Size { width, height }, summaries) = (self.shape.size, self.summaries.span());
         Mask { bits: self.bits.span(), summaries, width: width as u32, height: height as u32 }
     }
 
-    /// Without a target, [`Self::measure`] leaves its results unwritten.
-    pub fn has_targets(&self) -> Result<bool> {
-        let mut first_chunk = crate::device::cpu::zeroed::<Summary>(self.shape.size.height)?;
-        self.summaries.download(0, &mut first_chunk)?;
-        Ok(first_chunk.iter().any(|summary| summary.first != NONE))
-    }
-
-    /// Writes the results for `window`, which is whole strips from top to bottom.
+    /// Writes the results for `window`, which is whole strips from top to bottom. Without any
+    /// target, every cell is missing.
     pub fn measure(&self, window: Window, scratch: &mut Scratch, results: Results) -> Result<()> {
         let size = self.shape.size;
         assert!(window.is_aligned(Size::new(STRIP, size.height), size) && window.row == 0);
         assert!(
             window.column + window.size.width <= size.width && window.size.height == size.height
         );
-        assert!(scratch.height == size.height && scratch.words.device() == self.device());
+        assert!(scratch.device() == self.device());
         let output = Output {
             distances: self.cells_of(window, Some(results.distances)),
             nearest: self.cells_of(window, results.nearest),
@@ -117,10 +124,10 @@ impl<'a> Finder<'a> {
         // SAFETY: the output and the scratch are this device's, large enough, and borrowed exclusively.
         unsafe {
             match &self.shape.surface {
-                &Surface::Flat(flat) => self.fill(flat, scratch, output, bearings),
+                &Surface::Flat(flat) => self.fill(flat, gpu::evaluate, scratch, output, bearings),
                 Surface::Round(graticule) => {
-                    let round = graticule.metric(size, self.rows.span(), self.spans.span());
-                    self.fill(round, scratch, output, bearings)
+                    let round = round(graticule, self.rows.span(), self.spans.span());
+                    self.fill(round, gpu::evaluate_round, scratch, output, bearings)
                 }
             }
         }
@@ -136,60 +143,98 @@ impl<'a> Finder<'a> {
         })
     }
 
-    /// Fills an output, a slab at a time.
+    /// Fills an output, a slab at a time. A GPU's last stage is `evaluate`.
     ///
     /// # Safety
-    /// All spans are this device's and the caller's alone, and `scratch` is for this raster's height.
+    /// All spans are this device's and the caller's alone.
     unsafe fn fill<M: Compiled>(
         &self,
         metric: M,
+        evaluate: unsafe fn(&Gpu, &Evaluate<M>) -> Result<()>,
         scratch: &mut Scratch,
         output: Output,
         bearings: SpanMut<f32>,
     ) -> Result<()> {
-        let mask = Mask { summaries: self.summaries.span(), ..self.mask_without_summaries() };
-        let (edges, envelopes) = (scratch.edges.spans(), scratch.columns.spans());
-        let (words, tiles) = (scratch.words.span_mut(), scratch.tiles.span_mut());
-        let pending = scratch.pending.span_mut();
+        let mask = self.mask();
         let searches = self.lengths.len() == near::SQUARES && output.nearest.is_empty();
         let end = (output.first_column + output.width).div_ceil(SIDE);
+        // By the raster alone, so that neither the device nor the window changes a bit.
+        let run = share(mask.strips() as usize * mask.bands() as usize, 8);
 
-        for first_strip in (output.first_column / SIDE..end).step_by(pending.len()) {
-            let strips = (end - first_strip).min(pending.len() as u32);
-            let slab = Slab { mask, words, tiles, pending, first_strip, strips };
-            // SAFETY: the scratch holds this many strips, and each stage follows those that it reads.
+        for first_strip in (output.first_column / SIDE..end).step_by(scratch.strips) {
+            let strips = (end - first_strip).min(scratch.strips as u32);
+            let Parts { slab, edges, edge_envelopes, candidates, envelopes } =
+                scratch.parts(mask, first_strip, strips);
+            let search = near::Params {
+                slab,
+                output,
+                lengths: self.lengths.span(),
+                run: share(slab.tile_count() / 4, 4),
+            };
+            let edges = Scene { slab, metric, sites: edges, envelopes: edge_envelopes };
+            let gather = Gather { slab, edges: edge_envelopes, candidates };
+            let scene = Scene { slab, metric, sites: candidates, envelopes };
+            let last = Evaluate { scene, output, run, only_far: false };
+            // SAFETY: the scratch is this device's, and each stage follows those that it reads.
             unsafe {
-                self.run(SPREAD, Spread(slab))?;
                 self.run(SURVEY, Survey { slab, pending: (!searches).into() })?;
                 if searches {
-                    let search = near::Params { slab, output, lengths: self.lengths.span() };
-                    self.device().dispatch(|backend| match backend {
-                        Backend::Gpu(gpu) => gpu::search_nearby(gpu, &search),
-                        Backend::Cpu => cpu::search_nearby(&search),
-                    })?;
+                    self.either(gpu::search_nearby, cpu::search_nearby, &search)?;
                 }
-                for envelopes in [edges, envelopes] {
-                    let scene = Scene { slab, envelopes, metric };
-                    self.run(M::GROW, Grow { scene, edges: edges.members })?;
-                    self.device().dispatch(|backend| match backend {
-                        Backend::Gpu(gpu) => gpu::merge(gpu, scene),
-                        Backend::Cpu => cpu::merge(scene),
-                    })?;
-                }
-                let evaluate = Evaluate { scene: Scene { slab, envelopes, metric }, output };
-                self.device().dispatch(|backend| match backend {
-                    Backend::Gpu(gpu) => gpu::run(gpu, M::EVALUATE, &evaluate),
-                    Backend::Cpu => cpu::evaluate(&evaluate),
-                })?;
+                self.run(M::GAUGE, Gauge(edges))?;
+                self.build(
+                    M::EDGES,
+                    Grow { scene: edges, group: share(slab.tile_count() / 8, 2) },
+                )?;
+                self.either(gpu::rank, cpu::rank, &gather)?;
+                self.run(GATHER, gather)?;
+                self.build(M::COLUMNS, Grow { scene, group: share(slab.tile_count(), 4) })?;
+                self.either(evaluate, cpu::evaluate, &last)?;
             }
         }
-        if !bearings.is_empty() && self.has_targets()? {
-            // SAFETY: there are targets, so the output is complete.
-            unsafe {
-                self.run(M::AIM, Aim { metric, output, bearings, raster_width: mask.width })?
-            };
+        if bearings.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        // SAFETY: the output is complete.
+        unsafe { self.run(M::AIM, Aim { metric, output, bearings, raster_width: mask.width }) }
+    }
+
+    /// Makes a scene's envelopes.
+    ///
+    /// # Safety
+    /// As [`Stage::run`], for every item.
+    unsafe fn build<M: Metric, S: Sites>(
+        &self,
+        kernels: Builders<M, S>,
+        grow: Grow<M, S>,
+    ) -> Result<()> {
+        // SAFETY: by this function's contract.
+        unsafe {
+            self.run(kernels.grow, grow)?;
+            self.device().dispatch(|backend| match backend {
+                Backend::Gpu(gpu) => gpu::merge(gpu, kernels.merge, grow),
+                Backend::Cpu => Merge::after(grow).try_for_each(|stage| cpu::run(&stage)),
+            })
+        }
+    }
+
+    /// Runs a step that each device takes in its own way.
+    ///
+    /// # Safety
+    /// That of the two functions.
+    unsafe fn either<P: Sync>(
+        &self,
+        on_gpu: unsafe fn(&Gpu, &P) -> Result<()>,
+        on_cpu: unsafe fn(&P) -> Result<()>,
+        params: &P,
+    ) -> Result<()> {
+        // SAFETY: by this function's contract.
+        unsafe {
+            self.device().dispatch(|backend| match backend {
+                Backend::Gpu(gpu) => on_gpu(gpu, params),
+                Backend::Cpu => on_cpu(params),
+            })
+        }
     }
 
     /// # Safety
@@ -209,75 +254,10 @@ fn summaries(size: Size) -> usize {
     size.width.div_ceil(STRIP * STRIP) * size.height
 }
 
-/// The memory in which one slab is worked out.
-pub(crate) struct Scratch {
-    height: usize,
-    words: Buffer<Word>,
-    tiles: Buffer<Tile>,
-    pending: Buffer<u32>,
-    edges: EnvelopeBuffers,
-    columns: EnvelopeBuffers,
-}
-
-impl Scratch {
-    /// The most that scratch for this many columns of a raster takes.
-    pub fn bytes(raster: Size, columns: usize) -> u64 {
-        let envelope = size_of::<[u32; 5]>() + size_of::<Bridge>();
-        let tile =
-            STRIP * size_of::<Word>() + size_of::<Tile>() + (STRIP + EDGES as usize) * envelope;
-        (columns.div_ceil(STRIP) * (raster.height.div_ceil(STRIP) * tile + size_of::<u32>())) as u64
-    }
-
-    /// For slabs of at most this many columns of a raster.
-    pub fn new(device: &Device, raster: Size, columns: usize) -> Result<Self> {
-        let bands = raster.height.div_ceil(STRIP);
-        let cells =
-            if device.is_gpu() { GPU_SLAB } else { CORE_SLAB * rayon::current_num_threads() };
-        let strips = columns.div_ceil(STRIP);
-        let slabs = strips.div_ceil(cells.div_ceil(bands * STRIP * STRIP));
-        let strips = strips.div_ceil(slabs);
-        let tiles = strips * bands;
-        Ok(Self {
-            height: raster.height,
-            words: Buffer::for_output(device, tiles * STRIP)?,
-            tiles: Buffer::for_output(device, tiles)?,
-            pending: Buffer::for_output(device, strips)?,
-            edges: EnvelopeBuffers::new(device, tiles, EDGES)?,
-            columns: EnvelopeBuffers::new(device, tiles, SIDE)?,
-        })
-    }
-}
-
-struct EnvelopeBuffers {
-    members: Buffer<u32>,
-    before: Buffer<u32>,
-    after: Buffer<u32>,
-    ends: Buffer<[u32; 2]>,
-    bridges: Buffer<Bridge>,
-    per_tile: u32,
-}
-
-impl EnvelopeBuffers {
-    fn new(device: &Device, tiles: usize, per_tile: u32) -> Result<Self> {
-        let len = tiles * per_tile as usize;
-        Ok(Self {
-            members: Buffer::for_output(device, len)?,
-            before: Buffer::for_output(device, len)?,
-            after: Buffer::for_output(device, len)?,
-            ends: Buffer::for_output(device, len)?,
-            bridges: Buffer::for_output(device, len)?,
-            per_tile,
-        })
-    }
-
-    fn spans(&mut self) -> Envelopes {
-        Envelopes {
-            members: self.members.span_mut(),
-            before: self.before.span_mut(),
-            after: self.after.span_mut(),
-            ends: self.ends.span_mut(),
-            bridges: self.bridges.span_mut(),
-            per_tile: self.per_tile,
-        }
-    }
+/// How many pages or tiles a thread takes, of a raster or slab with so many tiles: up to `most`, where
+/// that leaves enough threads to fill a GPU.
+fn share(tiles: usize, most: u32) -> u32 {
+    /// About as many warps as an H100 runs at once.
+    const WARPS: usize = 8192;
+    1 << (tiles / WARPS).clamp(1, most as usize).ilog2()
 }

@@ -4,12 +4,14 @@
 mod cpu;
 mod finder;
 mod gpu;
+mod scratch;
 mod shape;
 mod targets;
 
 pub(crate) use kernels_gpu::proximity::evaluate::NO_CELL;
 
-pub(crate) use self::finder::{Finder, Results, STRIP, Scratch};
+pub(crate) use self::finder::{Finder, Results, STRIP};
+pub(crate) use self::scratch::Scratch;
 pub(crate) use self::shape::Shape;
 pub(crate) use self::targets::{TargetMask, Targets};
 use crate::Number;
@@ -64,7 +66,7 @@ pub struct Proximity {
 
 /// The exact distance from every cell to its nearest target: straight on a plane, and along the
 /// geodesic on an ellipsoid. The time is linear in the cells. Having no target is an error, unless
-/// there is a greatest distance: then every cell is missing.
+/// there is a greatest distance: then every cell is missing. With one, which may be infinite, a GPU's work is only queued.
 ///
 /// ```
 /// use rasterkern::{Device, Geometry, Grid, ProximityOptions, Size};
@@ -130,22 +132,19 @@ fn measure<T: Cell>(
     let needs_spare = direction.is_some() && nearest.is_none();
     let mut spare = needs_spare.then(|| Grid::for_output(device, size)).transpose()?;
     let mut scratch = Scratch::new(device, size, size.width)?;
-    let finder = Finder::new(device, &shape, || targets.find_in(cells))?;
+    let finder = Finder::new(&shape, targets.find_in(cells)?)?;
     let results = Results {
         distances: distance.buffer_mut(),
         nearest: nearest.as_deref_mut().or(spare.as_mut()).map(Grid::buffer_mut),
         bearings: direction.as_deref_mut().map(Grid::buffer_mut),
     };
     finder.measure(Window::whole(size), &mut scratch, results)?;
-    if finder.has_targets()? {
-        return Ok(());
-    }
+    let mut first = [0.0];
     if options.max_distance.is_none() {
-        return Err(Error::data("measure proximity", "no cell is a target"));
+        distance.buffer().download(0, &mut first)?;
     }
-    drop((scratch, spare));
-    for results in std::iter::once(distance).chain(direction) {
-        results.copy_from(&Grid::filled(device, size, f32::NAN)?)?;
+    match first[0].is_nan() {
+        true => Err(Error::data("measure proximity", "no cell is a target")),
+        false => Ok(()),
     }
-    nearest.map_or(Ok(()), |nearest| nearest.copy_from(&Grid::filled(device, size, NO_CELL)?))
 }

@@ -2,10 +2,8 @@
 
 use glam::DVec2;
 use kernels_gpu::Span;
-use kernels_gpu::geodesy::{Angle, Ellipsoid};
-use kernels_gpu::proximity::evaluate::limited;
 use kernels_gpu::proximity::metric::{Flat, Round};
-use kernels_gpu::proximity::near::SQUARES;
+use kernels_gpu::proximity::tables::Graticule;
 use kernels_gpu::proximity::{LONGEST_SIDE, NONE};
 
 use crate::ops::ground::{Ground, SLACK, unmeasurable};
@@ -25,14 +23,6 @@ pub(crate) struct Shape {
 pub(super) enum Surface {
     Flat(Flat),
     Round(Graticule),
-}
-
-/// Rows along parallels, and columns along meridians.
-pub(super) struct Graticule {
-    ellipsoid: Ellipsoid,
-    first_latitude: f64,
-    /// Degrees from one column to the next, and from one row to the next.
-    steps: DVec2,
 }
 
 impl Shape {
@@ -70,25 +60,14 @@ impl Shape {
                          it to 360°"
                     )));
                 }
-                Surface::Round(Graticule {
-                    ellipsoid,
-                    first_latitude: centres.translation.y,
-                    steps,
-                })
+                let first_latitude = centres.translation.y;
+                let middle = first_latitude + steps.y * (size.height / 2) as f64;
+                let pole =
+                    if middle.abs() > 60.0 { middle.signum() * steps.y.signum() } else { 0.0 };
+                Surface::Round(Graticule { ellipsoid, first_latitude, steps, pole })
             }
         };
         Ok(Self { size, surface, limit: limit as f32 })
-    }
-
-    /// What is written for each squared number of cells that a search nearby can settle. There are none
-    /// unless the cells are squares.
-    pub(super) fn lengths(&self) -> Vec<f32> {
-        match self.surface {
-            Surface::Flat(flat) if flat.sides == DVec2::ONE => (0..SQUARES)
-                .map(|squared| limited(flat.length(squared as f64), self.limit))
-                .collect(),
-            _ => Vec::new(),
-        }
     }
 
     pub fn is_flat(&self) -> bool {
@@ -103,45 +82,17 @@ fn flat(column_step: DVec2, row_step: DVec2) -> Flat {
     Flat { sides, unit, column_step, row_step }
 }
 
-impl Graticule {
-    /// 1 if the rows run north, and -1 if they run south.
-    fn upward(&self) -> f64 {
-        self.steps.y.signum()
-    }
-
-    /// 1 or -1 if the grid lies round a pole, with rows taken as running north; otherwise 0.
-    fn pole(&self, size: Size) -> f64 {
-        let middle = self.first_latitude + self.steps.y * (size.height / 2) as f64;
-        if middle.abs() > 60.0 { middle.signum() * self.upward() } else { 0.0 }
-    }
-
-    /// The table of [`Round::rows`].
-    pub fn rows(&self, size: Size) -> Vec<[f64; 2]> {
-        let pole = self.pole(size);
-        let entry = |row| {
-            let latitude = self.upward() * (self.first_latitude + self.steps.y * row as f64);
-            let Angle { sin, cos } = self.ellipsoid.reduce(Angle::from_degrees(latitude));
-            let height = if sin * pole > 0.5 { -cos * cos / (sin + pole) } else { sin - pole };
-            [self.ellipsoid.polar() * height, cos]
-        };
-        (0..size.height).map(entry).collect()
-    }
-
-    /// The table of [`Round::spans`].
-    pub fn spans(&self, size: Size) -> Vec<f64> {
-        (0..size.width).map(|gap| Angle::span_of(self.steps.x * gap as f64)).collect()
-    }
-
-    pub fn metric(&self, size: Size, rows: Span<[f64; 2]>, spans: Span<f64>) -> Round {
-        let period = 360.0 / self.steps.x.abs() * (1.0 + SQUARE);
-        Round {
-            ellipsoid: self.ellipsoid,
-            rows,
-            spans,
-            base: self.pole(size) * self.ellipsoid.polar(),
-            sine_per_height: self.upward() / self.ellipsoid.polar(),
-            period: if period < 2.0 * size.width as f64 { period as u32 } else { NONE },
-            columns_run_east: self.steps.x > 0.0,
-        }
+/// The metric of a graticule, with its tables.
+pub(super) fn round(graticule: &Graticule, rows: Span<[f64; 2]>, spans: Span<f64>) -> Round {
+    let Graticule { ellipsoid, steps, pole, .. } = *graticule;
+    let period = 360.0 / steps.x.abs() * (1.0 + SQUARE);
+    Round {
+        ellipsoid,
+        rows,
+        spans,
+        base: pole * ellipsoid.polar(),
+        sine_per_height: graticule.upward() / ellipsoid.polar(),
+        period: if period < 2.0 * spans.len() as f64 { period as u32 } else { NONE },
+        columns_run_east: steps.x > 0.0,
     }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use kernels_gpu::proximity::mask::pitch;
 use kernels_gpu::proximity::pack::Rule;
 use kernels_gpu::stored::Nodata;
 use kernels_gpu::{Span, with_cell_type};
@@ -116,7 +117,7 @@ impl TargetMask {
     }
 
     pub(super) fn words(size: Size) -> usize {
-        size.width.div_ceil(STRIP).saturating_mul(size.height)
+        size.width.div_ceil(STRIP).saturating_mul(pitch(size.height))
     }
 
     pub fn new(size: Size) -> Result<Self> {
@@ -136,7 +137,7 @@ impl TargetMask {
         valid: &[u8],
     ) {
         let rule = targets.rule(targets.ranges.as_slice().into());
-        let mut words = vec![0; Self::words(window.size)];
+        let mut words = vec![0; window.size.width.div_ceil(STRIP) * window.size.height];
         with_cell_type!(targets.cell_type, T => {
             let cells = |row| cells_in_row(row).as_chunks().0;
             // SAFETY: the rule's ranges are borrowed meanwhile.
@@ -144,7 +145,7 @@ impl TargetMask {
         });
         let mut all = lock(&self.words);
         for (strip, words) in (window.column / STRIP..).zip(words.chunks(window.size.height)) {
-            all[strip * self.height + window.row..][..words.len()].copy_from_slice(words);
+            all[strip * pitch(self.height) + window.row..][..words.len()].copy_from_slice(words);
         }
     }
 
