@@ -7,6 +7,7 @@
 mod codec;
 mod depot;
 mod directory;
+mod mapping;
 mod pieces;
 mod placer;
 mod recipe;
@@ -97,9 +98,7 @@ impl Layout {
             memory,
         };
         // GDAL's estimate leaves out the padding of the tiles.
-        let tile_bytes = (tile.cells() as u64)
-            .saturating_mul((samples * blueprint.encoding.cell_type.bytes()) as u64);
-        let bytes = tile_bytes.saturating_mul(layout.tiling.count_from(0) as u64);
+        let bytes = (layout.tile_bytes() as u64).saturating_mul(layout.tiling.count_from(0) as u64);
         layout.directory.is_big |=
             bytes > CLASSIC_BYTES && layout.recipe.skeleton.option("BIGTIFF").is_none();
         Ok(layout)
@@ -111,7 +110,7 @@ impl Layout {
     }
 
     fn tile_bytes(&self) -> usize {
-        self.row().bytes * self.tiling.tile.height
+        self.row().bytes.saturating_mul(self.tiling.tile.height)
     }
 
     /// The memory that a thread takes while it encodes.
@@ -162,10 +161,12 @@ impl Writer {
             if fixed_len.is_some_and(|len| len.is_multiple_of(PAGE)) { PAGE } else { 1 };
         let start = (layout.header(|_| Span::default()).len() as u64).next_multiple_of(alignment);
         let file = File::create_new(&layout.path)?;
+        let mut placer = Placer::new(file, start, tiles, fixed_len, layout.directory.is_big);
+        placer.prepare(layout.encoders().min(rayon::current_num_threads()), layout.memory);
         Ok(Self {
             codec,
             trial,
-            placer: Placer::new(file, start, tiles, fixed_len, layout.directory.is_big),
+            placer,
             depot: Depot::new(layout.path.with_file_name(".")),
             tiles: Assembly::default(),
             sources: Assembly::default(),
@@ -185,11 +186,15 @@ impl Writer {
             * self.layout.encoders().clamp(1, rayon::current_num_threads()) as u64
     }
 
-    /// The most that are worth setting to work on one window. A file takes one write at a time, so where
-    /// tiles are only copied, a third thread would only spin on its lock.
+    /// The most that are worth setting to work on one window. Where tiles are only copied, into a file that
+    /// takes one write at a time, a third thread would only spin on its lock.
     pub fn threads(&self) -> usize {
         let only_copies = self.codec.is_none() && self.layout.tiling.levels.len() == 1;
-        self.layout.encoders().min(if only_copies { 2 } else { usize::MAX })
+        self.layout.encoders().min(if only_copies && self.placer.takes_turns() {
+            2
+        } else {
+            usize::MAX
+        })
     }
 
     /// Writes a window of some bands, counted from 0. Each cell must be written once.

@@ -1,5 +1,5 @@
 //! Putting encoded tiles in the file by their numbers, in whichever order they come. No thread holds
-//! a lock while it writes.
+//! a lock of ours while it writes.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -12,6 +12,7 @@ use rustix::fs::{Advice, FallocateFlags, fadvise, fallocate};
 
 use super::depot::{Depot, Parcel};
 use super::directory::Span;
+use super::mapping::Mapping;
 use crate::device::cpu;
 use crate::sync::lock;
 
@@ -20,6 +21,7 @@ const RELEASE_BYTES: u64 = 64 << 20;
 
 pub(super) struct Placer {
     file: File,
+    mapping: Option<Mapping>,
     /// Where the first tile goes.
     start: u64,
     /// The length of every tile, if they are not compressed. None then waits for another.
@@ -43,12 +45,26 @@ impl Placer {
     pub fn new(file: File, start: u64, tiles: usize, fixed_len: Option<u64>, is_big: bool) -> Self {
         let limit = if is_big { u64::MAX } else { u32::MAX.into() };
         let reserved = fixed_len.unwrap_or(0).saturating_mul(tiles as u64);
-        if reserved >= RELEASE_BYTES {
-            // Writes then have no blocks to find. If there are none, they will say so.
-            let _ = fallocate(&file, FallocateFlags::KEEP_SIZE, start, reserved);
-        }
         let (written, cacheable, state) = Default::default();
-        Self { file, start, fixed_len, limit, reserved, written, cacheable, state }
+        Self { file, mapping: None, start, fixed_len, limit, reserved, written, cacheable, state }
+    }
+
+    /// Finds a large file's blocks beforehand, and maps it where that suits so many threads with so much memory.
+    pub fn prepare(&mut self, threads: usize, memory: u64) {
+        // If there are no blocks, the writes will say so.
+        let is_allocated = self.reserved >= RELEASE_BYTES
+            && fallocate(&self.file, FallocateFlags::KEEP_SIZE, self.start, self.reserved).is_ok();
+        if is_allocated && !self.outgrows_cache(0) && Mapping::pays(&self.file, threads, memory) {
+            let len = self.start + self.reserved;
+            // SAFETY: the file is ours alone, and keeps this length.
+            let map = |()| unsafe { Mapping::new(&self.file, len as usize) };
+            self.mapping = self.file.set_len(len).and_then(map).ok();
+        }
+    }
+
+    /// Whether threads that write wait for each other, as the system locks the file.
+    pub fn takes_turns(&self) -> bool {
+        self.mapping.is_none()
     }
 
     pub fn place(&self, number: usize, bytes: &[u8], depot: &Depot) -> io::Result<()> {
@@ -89,6 +105,10 @@ impl Placer {
             return Err(io::Error::other(
                 "it passes the 4 GB of a classic TIFF; pass `creation_options` BIGTIFF=YES",
             ));
+        }
+        if let Some(mapping) = &self.mapping {
+            // SAFETY: a tile is placed once, and overlaps no other.
+            return unsafe { mapping.write(offset as usize, bytes) };
         }
         self.file.write_all_at(bytes, offset)?;
         let before = self.written.fetch_add(bytes.len() as u64, Relaxed);
