@@ -18,6 +18,7 @@ pub fn register(suite: &mut Suite) {
     suite.once(overviews_are_gdals);
     suite.once(overviews_of_a_palette_keep_its_numbers);
     suite.once(the_bytes_depend_on_neither_threads_nor_memory);
+    suite.once(a_large_file_from_many_threads_is_the_same);
     suite.once(the_default_is_never_larger_than_gdals);
     suite.once(large_tiles_are_encoded_one_at_a_time_or_refused);
     suite.needing(&[Need::Data], |suite| suite.once(a_small_file_is_tried_whole));
@@ -220,6 +221,23 @@ fn the_bytes_depend_on_neither_threads_nor_memory() -> Outcome {
                 assert!(files.last() == files.first(), "{line}");
             }
         }
+    }
+    Ok(())
+}
+
+fn a_large_file_from_many_threads_is_the_same() -> Outcome {
+    let (folder, size) = (Folder::new(), Size::new(3011, 2903));
+    let heights = Vec::from_iter((0..size.cells()).map(|index| (index % 30_011) as i16));
+    Fixture::new(size).write(folder.path("in.tif"), &heights)?;
+    // From 64 MiB and eight threads, the file may be mapped. A COG's tiles lie across pages.
+    for format in ["", "-of COG --co COMPRESS=NONE"] {
+        let mut files = Vec::new();
+        for threads in [1, 12] {
+            let written = copy(&folder, &format!("--ot Float64 --threads {threads} {format}"))?;
+            assert!(cells(&written, 0)?.into_iter().eq(heights.iter().map(|&it| f64::from(it))));
+            files.push(fs::read(folder.path("out.tif"))?);
+        }
+        assert!(files[0] == files[1], "{format}");
     }
     Ok(())
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rasterkern::{Device, GeoTransform, Geometry, Point, Size, Surface};
 
-use super::{find, indices_of_targets, random_mask, turn};
+use super::{find, indices_of_targets, large, large_mask, random_mask, turn};
 use crate::support::ground::{Reference, centre, ellipsoid, globe};
 use crate::support::{Outcome, Suite, is_emulated};
 
@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(tiles_of_any_scale_match_brute_force);
     suite.on_each_device(world_grids_match_brute_force);
     suite.on_each_device(polar_caps_match_brute_force);
+    suite.on_real_devices(runs_of_tiles_match_brute_force);
 }
 
 /// The relative error that is promised at this distance on the Earth.
@@ -126,4 +127,10 @@ fn polar_caps_match_brute_force(device: &Device) -> Outcome {
         check(device, geometry, size, &random_mask(&mut random, size))?;
     }
     Ok(())
+}
+
+/// With cells of 3″, lines run from nothing to hundreds of kilometres: a run has short ones, long ones or both.
+fn runs_of_tiles_match_brute_force(device: &Device) -> Outcome {
+    let size = large(device);
+    check(device, globe(7.0, 52.0, 1.0 / 1200.0), size, &large_mask(size))
 }

@@ -72,6 +72,26 @@ fn random_mask(random: &mut Rng, size: Size) -> Vec<u8> {
     mask
 }
 
+/// A size at which a thread takes several tiles, one below the other: two on the CPU, and the most on a GPU.
+fn large(device: &Device) -> Size {
+    if device.is_gpu() { Size::new(8209, 8231) } else { Size::new(2083, 8231) }
+}
+
+/// A wandering line, a block, and scattered targets in one corner.
+fn large_mask(size: Size) -> Vec<u8> {
+    let (mut mask, mut random) = (vec![0; size.cells()], Rng::with_seed(13));
+    for (y, row) in mask.chunks_mut(size.width).enumerate() {
+        row[y * (size.width - 200) / size.height
+            + (99.0 * (1.0 + (y as f64 / 70.0).sin())) as usize] = 1;
+        match y {
+            ..700 => row[size.width - 1 - random.usize(..900)] = 1,
+            5000..5100 => row[40..140].fill(1),
+            _ => {}
+        }
+    }
+    mask
+}
+
 fn indices_of_targets(mask: &[u8]) -> Vec<usize> {
     (0..mask.len()).filter(|&index| mask[index] != 0).collect()
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use rasterkern::{Cell, Device, Error, Geometry, Grid, Point, ProximityOptions, Size, proximity};
 
-use super::{find, random_mask, turn};
+use super::{find, indices_of_targets, large, large_mask, random_mask, turn};
 use crate::support::ground::{Reference, centre, globe, rotated};
 use crate::support::{AWKWARD_SIZES, Need, Outcome, Suite, assert_identical, is_emulated};
 
@@ -16,6 +16,8 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(every_cell_type_has_its_targets_found);
     suite.on_each_device(the_greatest_distance_is_inclusive);
     suite.on_each_device(impossible_jobs_are_errors);
+    suite.on_each_device(without_targets_a_greatest_distance_leaves_all_missing);
+    suite.on_real_devices(runs_of_tiles_equal_brute_force);
     suite.needing(&[Need::RealGpu], |suite| suite.on_gpu(more_than_two_billion_cells));
 }
 
@@ -202,6 +204,45 @@ fn impossible_jobs_are_errors(device: &Device) -> Outcome {
         let outcome = proximity(&Grid::filled(device, Size::new(40, 3), value)?, &options);
         let error: Error = outcome.expect_err(cause);
         assert!(error.to_string().contains(cause), "{error}");
+    }
+    Ok(())
+}
+
+fn without_targets_a_greatest_distance_leaves_all_missing(device: &Device) -> Outcome {
+    let grid = Grid::filled(device, Size::new(70, 45), 0_u8)?;
+    for geometry in [Geometry::planar(1.0, 1.0), Geometry::planar(1.0, 2.0), globe(0.0, 50.0, 1.0)]
+    {
+        let mut options = ProximityOptions::new(geometry);
+        (options.max_distance, options.nearest, options.direction) =
+            (Some(f64::INFINITY), true, true);
+        let found = proximity(&grid, &options)?;
+        let floats = [found.distance, found.direction.expect("it was asked for")];
+        for grid in floats {
+            assert!(grid.to_vec()?.iter().all(|cell| cell.is_nan()));
+        }
+        assert!(
+            found.nearest.expect("it was asked for").to_vec()?.iter().all(|&it| it == u64::MAX)
+        );
+    }
+    Ok(())
+}
+
+fn runs_of_tiles_equal_brute_force(device: &Device) -> Outcome {
+    let size = large(device);
+    let mask = large_mask(size);
+    let (found, targets) =
+        (find(device, Geometry::planar(1.0, 1.0), size, &mask)?, indices_of_targets(&mask));
+    let targets =
+        Vec::from_iter(targets.iter().map(|&at| (at % size.width, at / size.width, at as u64)));
+    for index in (0..size.cells()).step_by(size.cells() / 5003) {
+        let (x, y) = (index % size.width, index / size.width);
+        let costs =
+            targets.iter().map(|it| (it.0.abs_diff(x).pow(2) + it.1.abs_diff(y).pow(2), it.2));
+        let (squared, first) = costs.min().expect("a target");
+        assert_eq!(
+            (found.distance[index], found.nearest[index]),
+            ((squared as f64).sqrt() as f32, first)
+        );
     }
     Ok(())
 }

@@ -120,6 +120,12 @@ impl Suite {
         self.on_gpu(test);
     }
 
+    /// Likewise, a test that is too large for the emulator.
+    pub fn on_real_devices(&mut self, test: impl Fn(&Device) -> Outcome + Copy + Send + 'static) {
+        self.add(name_of(&test) + "::cpu", move || test(&Device::cpu()));
+        self.needing(&[Need::RealGpu], |suite| suite.on_gpu(test));
+    }
+
     /// Adds a test that runs on the GPU.
     pub fn on_gpu(&mut self, test: impl Fn(&Device) -> Outcome + Send + 'static) {
         let name = name_of(&test) + "::gpu";

@@ -96,7 +96,11 @@ impl Cursor {
     #[inline(always)]
     pub unsafe fn advance<M: Metric>(&mut self, envelope: &Envelope<M, Candidates>, cell: Site) {
         let metric = &envelope.scene.metric;
-        while metric.cost(cell, self.next_site) < metric.cost(cell, self.site) {
+        let mut least = metric.cost(cell, self.site);
+        while let cost = metric.cost(cell, self.next_site)
+            && cost < least
+        {
+            least = cost;
             // SAFETY: by this function's contract.
             unsafe { self.step(envelope) }
         }
