@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, anyhow, ensure};
 use xshell::{Cmd, cmd};
 
-use super::scratch::Scratch;
+use super::scratch::{HASTE, Scratch};
 use super::{Steps, tutorial};
 use crate::project::{Project, execute};
 use crate::{dist, ptx};
@@ -15,8 +15,6 @@ const TILE: &str = "N00E000.hgt";
 const SIDE: usize = 1201;
 /// Satisfies cust's build script where this workspace's patch of it does not reach.
 pub(super) const NO_TOOLKIT: (&str, &str) = ("CUDA_LIBRARY_PATH", "/usr");
-/// Optimising the same code once more would take minutes, and show nothing of how it is installed.
-const HASTE: &str = "--config=profile.release.package.rasterkern.opt-level=0";
 
 pub(super) fn run(project: &Project, steps: &mut Steps) -> Result<()> {
     let archive = dist::archive(project, true)?;
@@ -63,7 +61,9 @@ fn from_archive(scratch: &Scratch, archive: &Path) -> Result<()> {
 
 fn from_git(scratch: &Scratch) -> Result<()> {
     let url = format!("file://{}", scratch.path("clone").display());
-    execute(scratch.cargo("install --quiet --locked --root git --git").args([&url, "rasterkern"]))?;
+    let install = scratch.cargo("install --quiet --locked --root git --git");
+    // This route alone compiles the kernels from nothing, as every user's first build does.
+    execute(install.args([&url, "rasterkern", HASTE]).env_remove("RASTERKERN_PTX_TARGET_DIR"))?;
     adds(scratch, scratch.project.sh.cmd(scratch.path("git/bin/rasterkern")))
 }
 
@@ -93,7 +93,7 @@ fn as_dependency(scratch: &Scratch) -> Result<()> {
     sh.copy_file("clone/Cargo.lock", "user")?;
     execute(scratch.cargo("add --quiet --manifest-path user/Cargo.toml --path clone/host"))?;
     let run = scratch.cargo("run --quiet --release --manifest-path user/Cargo.toml");
-    execute(run.args([HASTE, "--", TILE, "sum.bil"]).envs([NO_TOOLKIT]))?;
+    execute(run.args(["--", TILE, "sum.bil"]).envs([NO_TOOLKIT]))?;
     check_sum(scratch, |bytes| f32::from_le_bytes(bytes).into())
 }
 

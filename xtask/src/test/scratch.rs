@@ -7,6 +7,9 @@ use xshell::{Cmd, TempDir, cmd};
 
 use crate::project::Project;
 
+/// Optimising the same code once more would take minutes, and show nothing of how it is installed.
+pub(super) const HASTE: &str = "--config=profile.release.package.rasterkern.opt-level=0";
+
 /// A temporary folder that holds a git repository of the working tree, and a target folder.
 pub(super) struct Scratch<'a> {
     pub project: &'a Project,
@@ -23,6 +26,9 @@ impl<'a> Scratch<'a> {
         let (built, target) =
             (project.target.join("release"), sh.create_dir(scratch.path("target"))?);
         cmd!(sh, "cp --archive --reflink=auto {built} {target}").quiet().run()?;
+
+        // Every command but `cargo install` reads this.
+        sh.write_file(scratch.path(".cargo/config.toml"), HASTE.trim_start_matches("--config="))?;
 
         let clone = sh.create_dir(scratch.path("clone"))?;
         let files = cmd!(sh, "git ls-files -z --cached --others --exclude-standard").read()?;
@@ -46,6 +52,7 @@ impl<'a> Scratch<'a> {
     /// Cargo, as somebody without the checkout has it.
     pub fn cargo(&self, arguments: &str) -> Cmd<'a> {
         let cargo = self.project.sh.cmd("cargo").args(arguments.split(' '));
-        cargo.env("CARGO_TARGET_DIR", self.path("target")).env_remove("RASTERKERN_PTX_TARGET_DIR")
+        let cargo = cargo.env("CARGO_TARGET_DIR", self.path("target"));
+        cargo.env("RASTERKERN_PTX_TARGET_DIR", self.path("clone/target/ptx"))
     }
 }
