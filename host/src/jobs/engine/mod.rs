@@ -28,8 +28,6 @@ pub(super) struct Pass<'a> {
     pub outputs: Vec<Output<'a>>,
     /// Each slot gets a stream of its own on it. Reading does not wait for it.
     pub device: Option<&'a PendingDevice>,
-    /// Whether a window takes the whole device, so that only one is computed at a time.
-    pub computes_alone: bool,
     /// Whether the windows must be collected in their order.
     pub collects_in_order: bool,
 }
@@ -37,14 +35,7 @@ pub(super) struct Pass<'a> {
 impl<'a> Pass<'a> {
     /// On the CPU.
     pub fn new(plan: Plan, inputs: Vec<Input<'a>>, outputs: Vec<Output<'a>>) -> Self {
-        Self {
-            plan,
-            inputs,
-            outputs,
-            device: None,
-            computes_alone: false,
-            collects_in_order: false,
-        }
+        Self { plan, inputs, outputs, device: None, collects_in_order: false }
     }
 
     /// Reads each window, has `compute` fill its outputs, and writes them. Just before that, `collect`
@@ -55,7 +46,7 @@ impl<'a> Pass<'a> {
         compute: impl Fn(&mut Slot<S>) -> Result<()> + Sync,
         collect: impl FnMut(&mut Slot<S>) -> Result<()> + Send,
     ) -> Result<Times> {
-        let Self { plan, inputs, outputs, device, computes_alone, collects_in_order } = self;
+        let Self { plan, inputs, outputs, device, collects_in_order } = self;
         let shapes = Vec::from_iter(outputs.iter().flat_map(Output::cell_bytes));
         let writes_in_order = !outputs.iter().all(|output| output.sink().takes_any_order());
         let collect = Mutex::new(collect);
@@ -67,7 +58,7 @@ impl<'a> Pass<'a> {
         let pipeline = Pipeline {
             stages: [
                 Stage::new(read_in_order, &read),
-                Stage::new(computes_alone, &compute),
+                Stage::new(false, &compute),
                 Stage::new(collects_in_order, &collect),
                 Stage::new(writes_in_order, &write),
             ],

@@ -14,10 +14,11 @@ const PLANAR_RATES: [f64; 2] = [0.12e9, 120e9];
 const GEOGRAPHIC_RATES: [f64; 2] = [0.08e9, 50e9];
 /// Cells a second whose bearing one core finds, on a plane and on an ellipsoid.
 const BEARING_RATES: [f64; 2] = [60e6, 6e6];
-/// Cells in a window for each core, where memory allows.
+/// Cells in a window, where the blocks and the memory allow.
 const WINDOW_CELLS: usize = 1 << 20;
 
-/// Chooses the windows' width. One slot computes while another writes, if both fit.
+/// Chooses the windows' width. Each core has a window of its own if they fit, so that none waits for
+/// the others between stages.
 pub(super) fn plan(
     job: &Job,
     wanted: Wanted,
@@ -27,11 +28,10 @@ pub(super) fn plan(
 ) -> Result<(Plan, Cost)> {
     let (raster, block) = (sink.size(), sink.block_size().width);
     let bytes = |columns: usize, slots: usize| {
-        let cells = Size::new(columns.min(raster.width), raster.height).cells() as u64;
-        let slots = cells.saturating_mul((slots * wanted.cell_bytes(band)) as u64);
-        slots.saturating_add(
-            Scratch::bytes(raster, columns.min(raster.width)) + Finder::bytes(shape),
-        )
+        let window = Size::new(columns.min(raster.width), raster.height);
+        let cells = (window.cells() as u64).saturating_mul(wanted.cell_bytes(band) as u64);
+        let slot = cells.saturating_add(Scratch::bytes(raster, window.width));
+        slot.saturating_mul(slots as u64).saturating_add(Finder::bytes(shape))
     };
     job.require_memory(format!("A strip of {STRIP} × {} cells", raster.height), bytes(STRIP, 1))?;
 
@@ -39,12 +39,12 @@ pub(super) fn plan(
     let step = (1..=STRIP).map(|count| count * block).find(|step| step.is_multiple_of(STRIP));
     let step = step.unwrap_or(STRIP).min(raster.width.next_multiple_of(STRIP));
     let input_block = if wanted.reads_again() { band.input.source.block_size().width } else { 1 };
-    let ideal = (WINDOW_CELLS * rayon::current_num_threads() / raster.height).max(input_block);
-    let slots_for =
-        |columns| if columns < raster.width && rayon::current_num_threads() > 1 { 2 } else { 1 };
+    let ideal = (WINDOW_CELLS / raster.height).max(input_block).min(raster.width);
+    let all_slots = |columns| rayon::current_num_threads().min(raster.width.div_ceil(columns));
 
-    let widths = (1..=ideal.min(raster.width).div_ceil(step)).rev().map(|count| count * step);
-    let whole_blocks = widths.map(|columns| (columns, slots_for(columns))).chain([(step, 1)]);
+    let widths = (1..=ideal.div_ceil(step)).rev().map(|count| count * step);
+    let fewer_slots = (1..all_slots(step)).rev().map(|slots| (step, slots));
+    let whole_blocks = widths.map(|columns| (columns, all_slots(columns))).chain(fewer_slots);
     let part_blocks = (1..step / STRIP).rev().map(|strips| (strips * STRIP, 1));
     let (columns, slots) = (whole_blocks.chain(part_blocks))
         .find(|&(columns, slots)| bytes(columns, slots) <= job.memory())

@@ -1,21 +1,23 @@
 //! From the mask to the outputs, a window at a time.
 
-use std::sync::Mutex;
-
 use super::targets::Band;
-use crate::Result;
 use crate::device::Transfer;
 use crate::files::Sink;
 use crate::jobs::engine::{Output, Pass, Plan, Slot};
-use crate::jobs::job::{Job, Stage};
+use crate::jobs::job::Job;
 use crate::ops::proximity::{Finder, NO_CELL, Results, Scratch};
-use crate::sync::lock;
+use crate::{Result, Size};
 
 /// Cells that are tested for being missing in one go.
 const RUN: usize = 4096;
 
-/// Beside its outputs, a slot holds each cell's nearest target.
-type Nearest = Transfer<u64>;
+/// What a slot holds beside its outputs.
+#[derive(Default)]
+struct State {
+    nearest: Transfer<u64>,
+    /// Made for its first window, which is the widest.
+    scratch: Option<Scratch>,
+}
 
 /// What is wanted beside plain distances.
 #[derive(Clone, Copy)]
@@ -49,16 +51,12 @@ impl Sinks {
         finder: &Finder,
         share: f64,
     ) -> Result<()> {
-        let scratch = job.stage(Stage::Compute, || {
-            Scratch::new(finder.device(), plan.raster, plan.window.width)
-        })?;
-        let scratch = Mutex::new(scratch);
         let floats = std::iter::once(&self.distances).chain(&self.bearings).map(Output::Values);
         let outputs =
             floats.chain(self.values.as_ref().map(|sink| Output::Stored(sink, 1))).collect();
         let inputs = Vec::from_iter(wanted.reads_again().then(|| band.input.clone()));
-        let pass = Pass { computes_alone: true, ..Pass::new(plan, inputs, outputs) };
-        let measure = |slot: &mut _| wanted.measure(finder, &mut lock(&scratch), slot);
+        let pass = Pass::new(plan, inputs, outputs);
+        let measure = |slot: &mut _| wanted.measure(finder, plan.raster, slot);
         job.stream(pass, plan.windows(), share, measure, |slot| wanted.amend(band, slot))
     }
 }
@@ -91,13 +89,12 @@ impl Wanted {
     }
 
     /// Runs on the finder's stream, which holds the mask.
-    fn measure(
-        self,
-        finder: &Finder,
-        scratch: &mut Scratch,
-        slot: &mut Slot<Nearest>,
-    ) -> Result<()> {
-        let (device, nearest) = (finder.device(), &mut slot.state);
+    fn measure(self, finder: &Finder, raster: Size, slot: &mut Slot<State>) -> Result<()> {
+        let (device, State { nearest, scratch }) = (finder.device(), &mut slot.state);
+        let scratch = match scratch {
+            Some(scratch) => scratch,
+            None => scratch.insert(Scratch::new(device, raster, slot.window.size.width)?),
+        };
         let (distances, bearings) = slot.outputs[..self.floats()].split_at_mut(1);
         nearest.resize(if self.needs_nearest() { slot.window.size.cells() } else { 0 })?;
         let results = Results {
@@ -114,7 +111,7 @@ impl Wanted {
     }
 
     /// What the host does to a window, while the device measures the next.
-    fn amend(self, band: &Band, slot: &mut Slot<Nearest>) -> Result<()> {
+    fn amend(self, band: &Band, slot: &mut Slot<State>) -> Result<()> {
         if self.keep_missing {
             self.blank_missing(band, slot);
         }
@@ -129,13 +126,13 @@ impl Wanted {
         band.look_up(
             slot.window,
             slot.inputs[0].stored.host(),
-            slot.state.host(),
+            slot.state.nearest.host(),
             values.stored.host_mut(),
         )
     }
 
     /// Makes the input's missing cells missing in every result.
-    fn blank_missing(self, band: &Band, slot: &mut Slot<Nearest>) {
+    fn blank_missing(self, band: &Band, slot: &mut Slot<State>) {
         let (cells, mask, len) =
             (slot.inputs[0].stored.host(), slot.inputs[0].mask.host(), slot.window.size.cells());
         let mut input = [0.0_f32; RUN];
@@ -147,7 +144,7 @@ impl Wanted {
                 blank(&mut results.values.host_mut()[start..], input, f32::NAN);
             }
             if self.values {
-                blank(&mut slot.state.host_mut()[start..], input, NO_CELL);
+                blank(&mut slot.state.nearest.host_mut()[start..], input, NO_CELL);
             }
         }
     }
