@@ -57,10 +57,17 @@
 //! ```
 
 #![cfg_attr(
-    not(feature = "files"),
-    allow(dead_code, unused_imports, reason = "operations have parts that only jobs call")
+    not(all(feature = "files", feature = "arrays")),
+    allow(
+        dead_code,
+        unused_imports,
+        reason = "operations have parts that only jobs or arrays call"
+    )
 )]
 
+#[cfg(feature = "arrays")]
+#[doc(hidden)]
+pub mod arrays;
 mod device;
 mod error;
 #[cfg(feature = "files")]

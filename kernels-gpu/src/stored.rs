@@ -62,6 +62,8 @@ pub struct Storage {
     pub can_mark_missing: bool,
     /// Whether an integer that does not fit wraps round, rather than saturating.
     pub wrap: bool,
+    /// Whether a float that does not fit becomes infinite, rather than saturating.
+    pub overflows_to_infinity: bool,
 }
 
 /// Counts of the cells that could not be stored as they were.
@@ -207,7 +209,7 @@ impl Storage {
         }
         let is_float = T::TYPE.is_float();
         let (cell, fits) = value.narrow::<T>();
-        let fits = fits | (is_float & from_infinity);
+        let fits = fits | (is_float & (from_infinity | self.overflows_to_infinity));
         let cell = match () {
             () if fits => cell,
             () if self.wrap && !is_float && !value.is_infinite() => value.wrap(),

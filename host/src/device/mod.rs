@@ -1,9 +1,11 @@
 //! The CPU and the GPUs: their memory, streams and launches. Nothing outside this module knows cust.
 
 mod buffer;
+pub(crate) mod choice;
 pub(crate) mod cpu;
 pub(crate) mod fork;
 pub(crate) mod gpu;
+pub(crate) mod pending;
 mod transfer;
 
 use std::ffi::c_void;

@@ -41,6 +41,11 @@ impl Encoding {
         (self.scale, self.offset) != (1.0, 0.0)
     }
 
+    /// Whether an `f32` holds every value that a cell could stand for.
+    pub fn fits_f32(&self) -> bool {
+        (self.cell_type.bytes() <= 2 || self.cell_type == CellType::Float32) && !self.is_scaled()
+    }
+
     /// Whether a cell may have no value: by nodata, by a mask, or as NaN.
     pub fn can_be_missing(&self) -> bool {
         self.nodata.is_some() || self.masked || self.cell_type.is_float()
@@ -81,6 +86,7 @@ impl Encoding {
             cell_type: self.cell_type,
             can_mark_missing: self.nodata.is_some() || self.cell_type.is_float(),
             wrap: overflow == Overflow::Wrap,
+            overflows_to_infinity: false,
         })
     }
 

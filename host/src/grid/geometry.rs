@@ -137,6 +137,18 @@ impl Geometry {
     }
 }
 
+/// Square cells that keep north where `transform` has it.
+pub(crate) fn squares(transform: Option<GeoTransform>, side: f64) -> Geometry {
+    let turned = transform.and_then(|GeoTransform { origin, column_step, row_step }| {
+        let across = column_step.vector().try_normalize()? * side;
+        let down = across.perp() * across.perp_dot(row_step.vector()).signum();
+        let [column_step, row_step] = [across, down].map(|step| Point::new(step.x, step.y));
+        let transform = GeoTransform { origin, column_step, row_step };
+        transform.affine().is_finite().then_some(Geometry { transform, surface: Surface::METRES })
+    });
+    turned.unwrap_or(Geometry::planar(side, side))
+}
+
 /// The length of a radian of longitude and of latitude, in equatorial radii, at a latitude in radians.
 pub(crate) fn radian_lengths(flattening: f64, latitude: f64) -> DVec2 {
     let (sine, cosine) = latitude.sin_cos();

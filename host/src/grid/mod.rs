@@ -2,6 +2,7 @@
 
 pub(crate) mod encoding;
 pub(crate) mod geometry;
+pub(crate) mod length;
 pub(crate) mod number;
 mod strided;
 mod view;
@@ -9,6 +10,7 @@ mod window;
 
 use std::fmt;
 
+pub(crate) use self::strided::Packed;
 pub use self::view::{View, ViewMut};
 pub(crate) use self::window::Window;
 use crate::device::Buffer;

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use crate::device::Backend;
 use crate::device::gpu::Launch;
-use crate::{Cell, Error, Grid, Result, Size};
+use crate::{Cell, Device, Error, Grid, Result, Size};
 
 /// The bytes of a GPU's widest access.
 const VECTOR: usize = 16;
@@ -51,6 +51,15 @@ impl<T: Cell> Grid<T> {
         if self.is_dense() { Ok(Packed::Same(self)) } else { self.try_clone().map(Packed::Copy) }
     }
 
+    /// This grid, dense and on `device`.
+    pub(crate) fn dense_on(&self, device: &Device) -> Result<Packed<'_, T>> {
+        if self.device() == device {
+            self.dense()
+        } else {
+            self.to_device(device).map(Packed::Copy)
+        }
+    }
+
     /// For an operation whose CPU loop takes [rows](Self::row), and whose kernels take a dense grid.
     pub(crate) fn dense_on_gpu(&self) -> Result<Packed<'_, T>> {
         if self.device().is_gpu() { self.dense() } else { Ok(Packed::Same(self)) }
@@ -61,10 +70,19 @@ impl<T: Cell> Grid<T> {
         &mut self,
         write: impl FnOnce(&mut Self) -> Result<R>,
     ) -> Result<R> {
-        if self.is_dense() {
+        self.write_on(&self.device().clone(), write)
+    }
+
+    /// Likewise, with the grid that `write` gets on `device`.
+    pub(crate) fn write_on<R>(
+        &mut self,
+        device: &Device,
+        write: impl FnOnce(&mut Self) -> Result<R>,
+    ) -> Result<R> {
+        if self.is_dense() && self.device() == device {
             return write(self);
         }
-        let mut dense = Self::for_output(self.device(), self.size)?;
+        let mut dense = Self::for_output(device, self.size)?;
         let outcome = write(&mut dense)?;
         self.copy_from(&dense).map(|()| outcome)
     }

@@ -131,6 +131,31 @@ impl<T: Cell> Grid<T> {
     }
 }
 
+impl Grid<u8> {
+    /// The reverse of [`bytes`](Self::bytes). Fails unless they are aligned.
+    pub(crate) fn cast<T: Cell>(&self) -> Result<View<'_, T>> {
+        let first = self.cells.span().as_ptr().cast_mut();
+        // SAFETY: the cells stay borrowed, and a view is never written.
+        Ok(View { grid: unsafe { self.lend(first) }?, lent: PhantomData })
+    }
+
+    /// Likewise, to write.
+    pub(crate) fn cast_mut<T: Cell>(&mut self) -> Result<ViewMut<'_, T>> {
+        let first = self.cells.span_mut().as_ptr();
+        // SAFETY: the cells stay borrowed exclusively.
+        Ok(ViewMut { grid: unsafe { self.lend(first) }?, lent: PhantomData })
+    }
+
+    /// # Safety
+    /// As [`Buffer::borrow`], and `first` is this grid's first byte.
+    unsafe fn lend<T: Cell>(&self, first: *mut u8) -> Result<Grid<T>> {
+        assert!([self.size.width, self.stride].iter().all(|it| it.is_multiple_of(size_of::<T>())));
+        let size = Size::new(self.size.width / size_of::<T>(), self.size.height);
+        // SAFETY: by this function's contract.
+        unsafe { borrow(self.device(), size, self.stride / size_of::<T>(), first.cast()) }
+    }
+}
+
 /// The cells from the first of such a grid to its last.
 fn extent<T>(size: Size, stride: usize) -> Result<usize> {
     check_len(size, size.cells())?;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::choice::Cost;
 use super::engine::{Pass, Slot};
 use super::memory::Memory;
-use super::pending::PendingDevice;
 use super::preview::Look;
 use super::supervisor::{Caller, supervise};
 use super::{Bands, Event, Flow, JobOptions, Report, Times};
+use crate::device::choice::Cost;
+use crate::device::pending::PendingDevice;
 use crate::files::{
     self, Blueprint, Crs, Destination, Finished, Provenance, Sink, Source, Staged, warn,
 };

@@ -27,17 +27,14 @@
 //! Fields mean what the command line's options do, as the manual describes them.
 
 mod add;
-mod choice;
 mod distance;
 mod engine;
 mod events;
 mod fill;
 mod heat;
 mod job;
-mod length;
 mod memory;
 mod options;
-mod pending;
 mod preview;
 mod proximity;
 mod report;
@@ -47,17 +44,17 @@ mod units;
 mod workers;
 
 pub use self::add::{AddJob, AddSummary};
-pub use self::choice::DeviceChoice;
 pub use self::distance::{DistanceJob, DistanceSummary, Place, Slant};
 pub use self::events::{Event, Flow, Frame};
 pub use self::fill::{FillJob, FillSummary};
 pub use self::heat::{HeatJob, HeatSummary};
-pub use self::length::Length;
 pub use self::memory::size_gdal_cache;
 pub use self::options::{Bands, JobOptions};
 pub use self::proximity::{ProximityJob, ProximitySummary};
 pub use self::report::{Report, Times};
 pub use self::units::Units;
 pub use self::workers::keep_threads;
+pub use crate::device::choice::DeviceChoice;
 pub use crate::files::{Extent, abandon_outputs};
+pub use crate::grid::length::Length;
 pub use crate::picture::Colormap;

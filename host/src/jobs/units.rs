@@ -4,6 +4,7 @@ use glam::DVec2;
 
 use super::Length;
 use crate::files::{Georeference, Source, warn};
+use crate::grid::geometry::squares;
 use crate::{
     Device, DistanceOptions, Error, GeoTransform, Geometry, Origin, Point, Result, Size, Surface,
     distance,
@@ -127,18 +128,6 @@ impl Units {
 /// Names the file in an error about its geometry.
 pub(super) fn about(source: &Source) -> impl Fn(Error) -> Error {
     move |error| error.within(source.path().display())
-}
-
-/// Square cells that keep north where `transform` has it.
-fn squares(transform: Option<GeoTransform>, side: f64) -> Geometry {
-    let turned = transform.and_then(|GeoTransform { origin, column_step, row_step }| {
-        let across = column_step.vector().try_normalize()? * side;
-        let down = across.perp() * across.perp_dot(row_step.vector()).signum();
-        let [column_step, row_step] = [across, down].map(|step| Point::new(step.x, step.y));
-        let transform = GeoTransform { origin, column_step, row_step };
-        transform.affine().is_finite().then_some(Geometry { transform, surface: Surface::METRES })
-    });
-    turned.unwrap_or(Geometry::planar(side, side))
 }
 
 /// Of map metres over ground metres at a projected raster's middle and corners, the farthest from 1.

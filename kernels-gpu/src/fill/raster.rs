@@ -2,7 +2,7 @@
 
 use super::runs::RunSet;
 use super::{LANES, Pass, run_thread};
-use crate::{Kernel, Span, SpanMut, kernel};
+use crate::{Cell, CellType, Kernel, Span, SpanMut, kernel, with_cell_type};
 
 /// The cells in one word of flags.
 pub const WORD: usize = u32::BITS as usize;
@@ -53,7 +53,8 @@ pub struct Gather {
     /// Cells of the grid.
     pub set: RunSet,
     /// The grid.
-    pub cells: Span<f32>,
+    pub cells: Span<u8>,
+    pub cell_type: CellType,
     /// Its width.
     pub width: usize,
     /// One for each cell of the set.
@@ -74,8 +75,9 @@ impl Pass for Gather {
         // SAFETY: the set is in the grid, and these values are ours alone.
         unsafe {
             self.set.locate(first..first + N, |row, column, number| {
-                let cell = self.cells.get(row as usize * self.width + column as usize);
-                self.values.set(number, cell.into());
+                let index = row as usize * self.width + column as usize;
+                let value = with_cell_type!(self.cell_type, T => self.cells.cast::<T>().get(index).to_f64());
+                self.values.set(number, value);
             });
         }
     }
@@ -90,7 +92,8 @@ pub struct Scatter {
     /// One for each cell of the set.
     pub values: Span<f64>,
     /// The grid.
-    pub cells: SpanMut<f32>,
+    pub cells: SpanMut<u8>,
+    pub cell_type: CellType,
     /// Its width.
     pub width: usize,
 }
@@ -109,8 +112,8 @@ impl Pass for Scatter {
         // SAFETY: the set is in the grid, and these cells are ours alone.
         unsafe {
             self.set.locate(first..first + N, |row, column, number| {
-                let value = self.values.get(number) as f32;
-                self.cells.set(row as usize * self.width + column as usize, value);
+                let (index, value) = (row as usize * self.width + column as usize, self.values.get(number));
+                with_cell_type!(self.cell_type, T => self.cells.cast::<T>().set(index, T::from_f64(value)));
             });
         }
     }

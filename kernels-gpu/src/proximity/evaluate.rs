@@ -161,7 +161,8 @@ impl<M: Metric> Evaluate<M> {
         unsafe {
             output.distances.set(index, if is_target { 0.0 } else { f32::NAN });
             if !output.nearest.is_empty() {
-                output.nearest.set(index, if is_target { self.cell(column, row) } else { NO_CELL });
+                let own = self.scene.slab.mask.cell(column, row);
+                output.nearest.set(index, if is_target { own } else { NO_CELL });
             }
         }
     }
@@ -178,11 +179,6 @@ impl<M: Metric> Evaluate<M> {
             unsafe { self.write(column, row, are_targets) };
             row += 1;
         }
-    }
-
-    #[inline(always)]
-    fn cell(&self, column: u32, row: u32) -> u64 {
-        u64::from(row) * u64::from(self.scene.slab.mask.width) + u64::from(column)
     }
 
     /// Records the nearest target of a cell whose distance is known.
@@ -205,9 +201,9 @@ impl<M: Metric> Evaluate<M> {
             let is_target = || mask.word(own / SIDE, row) >> (own % SIDE) & 1 != 0;
             let target = match mask.gap(found, own, metric.period()) {
                 _ if distance.is_nan() => NO_CELL,
-                _ if distance == 0.0 && is_target() => self.cell(own, row),
-                (gap, true) => self.cell(own - gap, found.number),
-                (gap, false) => self.cell(own + gap, found.number),
+                _ if distance == 0.0 && is_target() => mask.cell(own, row),
+                (gap, true) => mask.cell(own.wrapping_sub(gap), found.number),
+                (gap, false) => mask.cell(own + gap, found.number),
             };
             self.output.nearest.set(self.output.index(own, row), target);
         }
@@ -294,10 +290,11 @@ impl<M: Metric> Stage for Evaluate<M> {
 #[repr(C)]
 pub struct Aim<M> {
     pub metric: M,
-    /// Complete, with `nearest`.
+    /// Complete, with `nearest`. Its first column is counted in the raster.
     pub output: Output,
-    /// As many as the output has cells.
+    /// For the output's cells from `first` on.
     pub bearings: SpanMut<f32>,
+    pub first: usize,
     pub raster_width: u32,
 }
 
@@ -312,12 +309,12 @@ impl<M: Metric> Stage for Aim<M> {
         let place = |index: u64, width: u32| {
             ((index % u64::from(width)) as i32, (index / u64::from(width)) as u32)
         };
-        let mut bearing = f32::NAN;
+        let (cell, mut bearing) = (self.first + item, f32::NAN);
         // SAFETY: the cell is this item's alone, and its target is a cell of the raster.
         unsafe {
-            if self.output.distances.get(item) > 0.0 {
-                let (column, row) = place(item as u64, self.output.width);
-                let target = place(self.output.nearest.get(item), self.raster_width);
+            if self.output.distances.get(cell) > 0.0 {
+                let (column, row) = place(cell as u64, self.output.width);
+                let target = place(self.output.nearest.get(cell), self.raster_width);
                 let columns = target.0 - column - self.output.first_column as i32;
                 bearing = self.metric.bearing(row, target.1, columns);
             }

@@ -27,8 +27,8 @@ pub(super) fn above(index: u32) -> u32 {
 
 /// Rows of the mask that are loaded together.
 pub(super) const GROUP: usize = 4;
-/// More columns than there are between any two cells.
-const FAR: u32 = 1 << 31;
+/// More columns than there are between any two cells, even with a raster's width added or taken away.
+pub const FAR: u32 = 5 << 29;
 
 /// The words that a mask has for each strip. Those beyond the raster's height are 0.
 #[inline(always)]
@@ -67,7 +67,7 @@ impl Row {
     }
 }
 
-/// The targets of a whole raster.
+/// The targets in some of a raster's columns, from top to bottom. Its columns count from its own first.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Mask {
@@ -75,8 +75,25 @@ pub struct Mask {
     pub bits: Span<u32>,
     /// For each chunk of 32 strips, for each row.
     pub summaries: Span<Summary>,
+    /// For each row; or empty, if the mask has all of the raster's columns.
+    pub outside: Span<Outside>,
     pub width: u32,
     pub height: u32,
+    /// Where it starts in the raster.
+    pub first_column: u32,
+    pub raster_width: u32,
+}
+
+/// All that a row's targets beyond a mask can mean to it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Outside {
+    /// Columns from the mask's first to the nearest target before the mask, or [`FAR`].
+    pub before: u32,
+    /// Likewise, to the nearest after the mask.
+    pub after: u32,
+    /// The columns of the first and last target in the raster's row. If it has none, the first is the greater.
+    pub ends: [i32; 2],
 }
 
 /// One row of one chunk.
@@ -86,9 +103,9 @@ pub struct Summary {
     /// The strips that have a target.
     occupied: u32,
     /// The column of the row's first target from this chunk on, or [`NONE`].
-    pub first: u32,
+    first: u32,
     /// The column of its last target up to this chunk's end, or [`NONE`].
-    pub last: u32,
+    last: u32,
 }
 
 impl Mask {
@@ -146,8 +163,16 @@ impl Mask {
                 0 => self.summary(chunk + 1, number).first,
                 strips => self.first_among(strips, chunk, number),
             };
-            let [before, after] = [before, after]
-                .map(|column| if column == NONE { FAR } else { column.abs_diff(strip * SIDE) });
+            let [far_before, far_after] = match self.outside.is_empty() {
+                true => [FAR; 2],
+                false => [
+                    self.outside.get(number as usize).before,
+                    self.outside.get(number as usize).after,
+                ],
+            };
+            let before =
+                if before == NONE { far_before + strip * SIDE } else { strip * SIDE - before };
+            let after = if after == NONE { far_after } else { after } - strip * SIDE;
             Row { number, bits, before, after }
         }
     }
@@ -164,17 +189,39 @@ impl Mask {
         let Some(period) = period else { return near };
         // Round the back, the nearest target is the one that is farthest by columns.
         // SAFETY: by this function's contract.
-        let (first, last) = unsafe {
-            (self.summary(0, row.number).first, self.summary(self.chunks() - 1, row.number).last)
-        };
-        let (left, right) = (column.saturating_sub(first), last.saturating_sub(column));
+        let [first, last] = unsafe { self.ends(row.number) }.map(|end| end - column as i32);
+        let (left, right) = (first.min(0).unsigned_abs(), last.max(0) as u32);
         if gap + left.max(right) > period { (left.max(right), left >= right) } else { near }
+    }
+
+    /// As [`Outside::ends`].
+    ///
+    /// # Safety
+    /// The summaries are complete, and there is this row.
+    #[inline(always)]
+    pub(super) unsafe fn ends(&self, row: u32) -> [i32; 2] {
+        // SAFETY: by this function's contract.
+        unsafe {
+            if !self.outside.is_empty() {
+                return self.outside.get(row as usize).ends;
+            }
+            let (first, last) =
+                (self.summary(0, row).first, self.summary(self.chunks() - 1, row).last);
+            [first.min(i32::MAX as u32) as i32, last as i32]
+        }
+    }
+
+    /// The index in the raster of a cell, which may lie before the mask.
+    #[inline(always)]
+    pub(super) fn cell(&self, column: u32, row: u32) -> u64 {
+        u64::from(row) * u64::from(self.raster_width)
+            + u64::from(self.first_column.wrapping_add(column))
     }
 
     /// # Safety
     /// The summaries are complete, and there is this chunk and row.
     #[inline(always)]
-    pub(super) unsafe fn summary(&self, chunk: u32, row: u32) -> Summary {
+    unsafe fn summary(&self, chunk: u32, row: u32) -> Summary {
         // SAFETY: by this function's contract.
         unsafe { self.summaries.get(self.index(chunk, row)) }
     }

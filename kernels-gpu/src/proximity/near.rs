@@ -74,8 +74,8 @@ impl Params {
         let row = (band * SIDE + index as u32).wrapping_sub(REACH as u32);
         let (mask, own) = (&self.slab.mask, self.slab.first_strip + strip);
         let [left, bits, right] = [own.wrapping_sub(1), own, own + 1].map(|strip| {
-            // SAFETY: by this function's contract.
             if row < mask.height && strip < mask.strips() {
+                // SAFETY: by this function's contract.
                 unsafe { mask.word(strip, row) }
             } else {
                 0

@@ -3,7 +3,7 @@
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::mask::{GROUP, Mask};
-use super::{NONE, SIDE, Stage};
+use super::{SIDE, Stage};
 use crate::SpanMut;
 
 /// The words that describe a tile.
@@ -176,8 +176,8 @@ impl Stage for Survey {
             if strip == 0 {
                 let mut live = 0;
                 for row in 0..SIDE {
-                    let summary = mask.summary(0, top + row.min(height - 1));
-                    live |= u32::from(summary.first != NONE && row < height) << row;
+                    let [first, last] = mask.ends(top + row.min(height - 1));
+                    live |= u32::from(first <= last && row < height) << row;
                 }
                 slab.live.set(band as usize, live);
             }

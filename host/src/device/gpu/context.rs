@@ -14,35 +14,39 @@ pub(super) struct Context(cust::context::Context);
 /// While this lives, the thread's driver calls go to our context.
 #[must_use]
 pub(super) struct Entered {
-    previous: sys::CUcontext,
+    /// Unless ours was current already.
+    previous: Option<sys::CUcontext>,
 }
 
 impl Context {
     pub fn of(device: cust::device::Device) -> CudaResult<Self> {
         // cust makes the context current as it retains it.
-        let _entered = Entered::remembering()?;
+        let _entered = Entered { previous: Some(current()?) };
         cust::context::Context::new(device).map(Self)
     }
 
     pub fn enter(&self) -> CudaResult<Entered> {
-        let entered = Entered::remembering()?;
+        let previous = current()?;
+        if previous == self.0.get_inner() {
+            return Ok(Entered { previous: None });
+        }
         // SAFETY: the context is retained.
-        raw(unsafe { sys::cuCtxSetCurrent(self.0.get_inner()) }).map(|()| entered)
+        raw(unsafe { sys::cuCtxSetCurrent(self.0.get_inner()) })?;
+        Ok(Entered { previous: Some(previous) })
     }
 }
 
-impl Entered {
-    fn remembering() -> CudaResult<Self> {
-        let mut previous = ptr::null_mut();
-        // SAFETY: the driver writes one handle.
-        raw(unsafe { sys::cuCtxGetCurrent(&mut previous) })?;
-        Ok(Self { previous })
-    }
+fn current() -> CudaResult<sys::CUcontext> {
+    let mut context = ptr::null_mut();
+    // SAFETY: the driver writes one handle.
+    raw(unsafe { sys::cuCtxGetCurrent(&mut context) }).map(|()| context)
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        // SAFETY: it is null, or was current on this thread, which has since run only our own code.
-        unsafe { sys::cuCtxSetCurrent(self.previous) };
+        if let Some(previous) = self.previous {
+            // SAFETY: it is null, or was current on this thread, which has since run only our own code.
+            unsafe { sys::cuCtxSetCurrent(previous) };
+        }
     }
 }

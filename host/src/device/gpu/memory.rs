@@ -55,17 +55,23 @@ pub(crate) struct Memory {
 }
 
 impl Gpu {
+    /// Gives back what the pool is only keeping, of all that the host has waited for.
+    pub fn release_memory(&self) -> Result<()> {
+        let _entered = self.enter()?;
+        self.synchronize()?;
+        // SAFETY: trimming releases only what is not in use.
+        let trim = |pool: &Pool| raw(unsafe { sys::cuMemPoolTrimTo(pool.0, 0) });
+        self.check("to release memory", self.processor.pool.as_ref().map_or(Ok(()), trim))
+    }
+
     /// The bytes that are free, or that the pool is only keeping.
     pub fn available_memory(&self) -> Result<u64> {
         let _entered = self.enter()?;
-        self.synchronize()?;
+        self.release_memory()?;
         let (mut free, mut total) = (0, 0);
-        // SAFETY: trimming releases only what is not in use, and the driver writes two sizes.
-        self.check("to report its memory", unsafe {
-            let pool = self.processor.pool.as_ref();
-            pool.map_or(Ok(()), |pool| raw(sys::cuMemPoolTrimTo(pool.0, 0)))
-                .and_then(|()| raw(sys::cuMemGetInfo_v2(&mut free, &mut total)))
-        })?;
+        // SAFETY: the driver writes two sizes.
+        let status = unsafe { sys::cuMemGetInfo_v2(&mut free, &mut total) };
+        self.check("to report its memory", raw(status))?;
         Ok(free as u64)
     }
 

@@ -90,6 +90,10 @@ impl Gpu {
         Ok(Arc::clone(open.entry(index).or_insert(Arc::new(gpu))))
     }
 
+    pub fn all_open() -> Vec<Arc<Self>> {
+        driver::check_process().map_or(Vec::new(), |()| lock(&OPEN).values().cloned().collect())
+    }
+
     /// Whether this process has paid for starting one, or is paying.
     pub fn is_any_open() -> bool {
         OPEN.try_lock().map_or(true, |open| !open.is_empty())

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::files::{Georeference, Offset, Source, warn};
 use crate::grid::encoding::Encoding;
+use crate::grid::length::metres_in;
 use crate::jobs::engine::Input;
-use crate::jobs::length::metres_in;
 use crate::{Error, Result};
 
 /// The bands to read, and which of them make each band of the sum.

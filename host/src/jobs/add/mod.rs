@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use kernels_gpu::stored::Exceptions;
 
 use self::inputs::Inputs;
-use super::choice::Cost;
 use super::engine::{Cells, Demand, Output, Pass, Slot};
 use super::job::{Job, Outcome};
 use super::{Bands, Event, Extent, Flow, JobOptions, Report};
+use crate::device::choice::Cost;
 use crate::files::{self, Blueprint, Meaning, Source};
 use crate::grid::encoding::check_exceptions;
 use crate::ops::add::result::Prospect;
@@ -124,7 +124,8 @@ impl AddJob {
             gpu_bytes: demand.bytes(&plan),
         });
 
-        let rules = Rules { constant, skip_missing, storage: encoding.file_storage(overflow) };
+        let storage = encoding.file_storage(overflow);
+        let rules = Rules { constant, skip_missing, storage, counts_exceptions: true };
         let pass = Pass {
             device: Some(&device),
             ..Pass::new(plan, rasters, vec![Output::Stored(&sink, bands)])

@@ -7,18 +7,14 @@ use std::path::PathBuf;
 
 pub use self::origin::Place;
 pub use self::slant::Slant;
-use super::choice::Cost;
 use super::engine::{Demand, Input, Output, Pass, Slot};
 use super::job::{Job, Outcome};
 use super::units::about;
 use super::{Event, Flow, JobOptions, Report, Units};
+use crate::device::choice::Cost;
 use crate::files::{Blueprint, Meaning};
-use crate::ops::distance::Ruler;
-use crate::{DistanceOptions, Origin, Result, Surface};
-
-/// Cells a second on one core and on a GPU. See docs/performance.md.
-const PLANAR_RATES: [f64; 2] = [2e9, 750e9];
-const GEODESIC_RATES: [f64; 2] = [0.2e9, 50e9];
+use crate::ops::distance::{self, Ruler};
+use crate::{DistanceOptions, Origin, Result};
 
 /// Measures from one origin to the centre of every cell.
 #[derive(Clone, Debug)]
@@ -107,16 +103,8 @@ impl DistanceJob {
         blueprint.tile_height = demand.tile_height(blueprint.tile_height);
         let mut sink = job.create(destination, blueprint)?;
         let plan = demand.plan_for(&sink)?;
-        let is_planar = matches!(geometry.surface, Surface::Plane { .. });
-        let [core_rate, gpu_rate] = if is_planar { PLANAR_RATES } else { GEODESIC_RATES };
-        let crossings = 1 + u64::from(self.slant.is_some());
-        let cost = Cost {
-            cpu_seconds: size.cells() as f64 / core_rate,
-            gpu_seconds: size.cells() as f64 / gpu_rate,
-            in_f64: !is_planar,
-            bus_bytes: (size.cells() as u64).saturating_mul(crossings * size_of::<f32>() as u64),
-            gpu_bytes: demand.bytes(&plan),
-        };
+        let cost = distance::cost(size, geometry, self.slant.is_some());
+        let cost = Cost { gpu_bytes: demand.bytes(&plan), ..cost };
         let device = job.device(cost.times(bands.len()));
 
         for (index, (inputs, ruler, z_scale)) in passes.into_iter().enumerate() {

@@ -4,9 +4,9 @@ use glam::DVec2;
 
 use crate::files::{Source, warn};
 use crate::grid::Window;
+use crate::grid::length::metres_in;
 use crate::jobs::Units;
 use crate::jobs::job::Job;
-use crate::jobs::length::metres_in;
 use crate::{Error, Result, Size, Surface};
 
 /// Where a slant distance starts, and what the input's values count. By default it starts on the ground.

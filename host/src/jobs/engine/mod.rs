@@ -16,7 +16,7 @@ pub(super) use self::cache::Cache;
 pub(super) use self::plan::{Demand, Plan};
 pub(super) use self::slot::{Cells, Input, Output, Slot};
 use super::Times;
-use super::pending::PendingDevice;
+use crate::device::pending::PendingDevice;
 use crate::grid::Window;
 use crate::sync::{lock, unpoisoned};
 use crate::{Error, Result};

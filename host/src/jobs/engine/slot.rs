@@ -2,10 +2,10 @@
 
 use super::{Cache, Plan};
 use crate::device::Transfer;
+use crate::device::pending::PendingDevice;
 use crate::files::{Offset, Sink, Source, Target};
 use crate::grid::Window;
 use crate::grid::encoding::Encoding;
-use crate::jobs::pending::PendingDevice;
 use crate::{Device, Result, Size};
 
 /// Some bands of a raster to read.

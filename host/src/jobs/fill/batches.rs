@@ -5,20 +5,10 @@ use super::findings::Findings;
 use super::patches::Patches;
 use super::values::Values;
 use super::{SCAN_SHARE, SOLVE_SHARE};
-use crate::device::cpu;
-use crate::grid::encoding::{Encoding, Overflow};
-use crate::jobs::choice::{Cost, DeviceChoice};
+use crate::device::choice::DeviceChoice;
 use crate::jobs::job::{Job, Stage};
-use crate::ops::fill::{Filled, Mosaic, Problem};
-use crate::{Device, FillMethod, FillOptions, FillReport, Result};
-
-/// Bytes of a `laplace` problem that are solved in a second. See docs/performance.md.
-const CORE_RATE: f64 = 0.4e9;
-const GPU_RATE: f64 = 24e9;
-/// How much longer `smooth` takes.
-const SMOOTH_FACTOR: f64 = 1.8;
-/// The solver waits for memory, so more cores than this make it no faster.
-const USEFUL_CORES: usize = 3;
+use crate::ops::fill::{Filled, Mosaic, Problem, store};
+use crate::{Device, FillOptions, FillReport, Result};
 
 pub(super) struct Batches<'a> {
     pub job: &'a Job<'a>,
@@ -46,7 +36,7 @@ impl Batches<'_> {
         let size = copier.tiles.size();
         let mut mosaic = Mosaic::new(size, options, memory)?;
         // A GPU that was asked for starts now. `auto` decides for each batch.
-        let asked = job.device(self.cost(0));
+        let asked = job.device(options.cost(0));
         let mut solved = Solved {
             device: Device::cpu(),
             report: FillReport::default(),
@@ -69,7 +59,7 @@ impl Batches<'_> {
             let gpu_room = if asked.is_gpu() { asked.available_memory()? } else { u64::MAX };
             mosaic.drain(gpu_room, |problem, share| {
                 let device = match job.options.device {
-                    DeviceChoice::Auto => job.device(self.cost(problem.bytes())).get()?,
+                    DeviceChoice::Auto => job.device(options.cost(problem.bytes())).get()?,
                     _ => asked.clone(),
                 };
                 let progress = |gain| job.caller.advance(gain * share * unsolved);
@@ -111,34 +101,4 @@ impl Batches<'_> {
             patches.add(&tiles.pieces(&cells), &stored, bytes)
         })
     }
-
-    fn cost(&self, bytes: u64) -> Cost {
-        let factor = if self.options.method == FillMethod::Smooth { SMOOTH_FACTOR } else { 1.0 };
-        let work = bytes as f64 * factor;
-        let surplus = (rayon::current_num_threads() as f64 / USEFUL_CORES as f64).max(1.0);
-        // Only the rims go up and only the solution, one vector in ten, comes down.
-        let bus_bytes = bytes / 10;
-        Cost {
-            cpu_seconds: work / CORE_RATE * surplus,
-            gpu_seconds: work / GPU_RATE,
-            // It computes in f64, but mostly waits for memory.
-            in_f64: false,
-            bus_bytes,
-            gpu_bytes: bytes,
-        }
-    }
-}
-
-/// Each value as the nearest cell that is valid: within the type's range, and not its nodata.
-fn store(mut values: Vec<f64>, encoding: Encoding) -> Result<Vec<u8>> {
-    let Encoding { cell_type, nodata, scale, offset, .. } = encoding;
-    if let Some(nodata) = nodata.filter(|_| !cell_type.is_float()) {
-        let (nodata, step) = (nodata.to_f64() * scale + offset, scale.abs());
-        for value in values.iter_mut().filter(|value| (**value - nodata).abs() < step) {
-            *value = if *value < nodata { nodata - step } else { nodata + step };
-        }
-    }
-    let mut cells = cpu::zeroed(values.len() * cell_type.bytes())?;
-    encoding.encode(&values, Overflow::Saturate, &mut cells);
-    Ok(cells)
 }

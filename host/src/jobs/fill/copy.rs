@@ -99,7 +99,12 @@ fn convert<S>(slot: &mut Slot<S>, mut input: Encoding, output: Encoding) -> Resu
         (input.scale, input.offset) = (1.0, 0.0);
     }
     let storage = output.file_storage(Overflow::Error);
-    let rules = Rules { constant: Number::Integer(0), skip_missing: false, storage };
+    let rules = Rules {
+        constant: Number::Integer(0),
+        skip_missing: false,
+        storage,
+        counts_exceptions: true,
+    };
     let mask = input.masked.then(|| from.mask.upload(cpu)).transpose()?;
     let term = Operand::new(from.stored.upload(cpu)?, mask, input);
     add_into(&[term], &rules, slot.window.size.cells(), to.on(cpu)?)

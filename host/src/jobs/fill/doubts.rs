@@ -4,17 +4,11 @@ use super::batches::Solved;
 use super::tiles::Tiles;
 use super::values::Values;
 use crate::grid::encoding::{Encoding, integer_range};
+use crate::ops::fill::{FEW_CELLS, invention};
 use crate::{FillMethod, FillOptions, Result};
 
-/// More than this share of a raster's cells is much to invent.
-const LARGE_SHARE: f64 = 0.1;
-/// So are this many cells of one void.
-const LARGE_VOID: usize = 1_000_000;
 /// Beyond the data's range by more than this share of it, a fill is far outside.
 const FAR_OUTSIDE: f64 = 0.25;
-/// Fewer cells than this are seen at a glance.
-const FEW_CELLS: usize = 1000;
-
 /// The warnings that a fill deserves, if it is written in the encoding of `output`.
 pub(super) fn doubts(
     solved: &Solved,
@@ -26,23 +20,10 @@ pub(super) fn doubts(
     let can_overshoot = options.method == FillMethod::Smooth && cells >= FEW_CELLS;
     let slack = options.tolerance.max(solved.report.error);
     let overshoot = if can_overshoot { overshoot(solved, tiles, output, slack)? } else { None };
-    Ok(invention(solved, cells).into_iter().chain(overshoot).collect())
-}
-
-fn invention(solved: &Solved, cells: usize) -> Option<String> {
-    let (filled, largest) = (solved.report.cells, solved.largest_void);
-    let share = filled as f64 / cells as f64;
-    let amount = match () {
-        () if share > LARGE_SHARE && filled >= FEW_CELLS => {
-            format!("{:.0}% of the raster's cells", 100.0 * share)
-        }
-        () if largest >= LARGE_VOID => format!("{largest} cells in one void"),
-        () => return None,
-    };
-    Some(format!(
-        "The fill invents {amount}. If that is an absent tile, a collar or the sea, leave it with \
-         `enclosed_only` or `max_distance`."
-    ))
+    Ok(invention(solved.report.cells, solved.largest_void, cells)
+        .into_iter()
+        .chain(overshoot)
+        .collect())
 }
 
 fn overshoot(

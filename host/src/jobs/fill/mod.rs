@@ -23,7 +23,7 @@ use super::units::about;
 use super::{Event, Flow, JobOptions, Length, Report, Units};
 use crate::files::{Blueprint, Destination, Meaning, Sink, Source, warn};
 use crate::grid::encoding::{Encoding, check_nodata, default_nodata};
-use crate::{CellType, Device, Error, FillMethod, FillOptions, FillReport, Result};
+use crate::{CellType, Device, FillMethod, FillOptions, FillReport, Result};
 
 /// The shares of a band's work that finding its voids, solving them and writing them count as.
 const SCAN_SHARE: f64 = 0.3;
@@ -131,24 +131,15 @@ impl FillJob {
     }
 }
 
-/// `options` with the geometry of `source`, and checked against its size. The surface takes the squares
-/// of `units` only if the file's own cells have no proportions.
-fn placed(mut options: FillOptions, source: &Source, units: Units) -> Result<FillOptions> {
-    options.geometry = source.georeference().geometry();
-    options.ruler = options.max_distance.map(|_| units.geometry(source));
-    if options.check_geometry(source.size()).is_err() {
-        options.geometry = options.ruler.unwrap_or_else(|| units.geometry(source));
-    }
-    options.check_geometry(source.size()).map_err(|error| match error {
-        Error::InvalidData { action, cause } => Error::data(
-            action,
-            format!(
-                "{cause}, or take its cells as squares with `Units::Cells` or `Units::CellSize`"
-            ),
-        ),
-        other => other,
-    })?;
-    options.check(source.size()).map(|()| options)
+/// `options` with the geometry of `source`, and checked against its size.
+fn placed(options: FillOptions, source: &Source, units: Units) -> Result<FillOptions> {
+    let remedy = "`Units::Cells` or `Units::CellSize`";
+    options.placed(
+        source.size(),
+        source.georeference().geometry(),
+        || units.geometry(source),
+        remedy,
+    )
 }
 
 /// Copies a band to `sink` with its voids filled, and warns of what is doubtful.

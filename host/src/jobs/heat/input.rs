@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
+use crate::device::pending::PendingDevice;
 use crate::files::{self, Blueprint, Destination, Extent, Georeference, Labels, Meaning, Source};
 use crate::jobs::Units;
 use crate::jobs::job::{Job, Stage};
-use crate::jobs::pending::PendingDevice;
 use crate::{
-    Cell, CellType, Error, Geometry, Grid, HeatOptions, HeatRun, HeatScene, Precision, Result, Size,
+    Cell, Error, Geometry, Grid, HeatOptions, HeatRun, HeatScene, Precision, Result, Size,
 };
 
 /// Open rasters. Without a start, it is the built-in scene.
@@ -67,14 +67,11 @@ impl Input {
 
     /// Whether an `f32` holds every value that the files could have.
     pub fn fits_f32(&self) -> Result<bool> {
-        use CellType::*;
         let mut fits = true;
         let starts = self.bands.iter().map(|&band| (&self.start, band));
         for (file, band) in starts.chain([(&self.sources, 1)]) {
             let Some(file) = file else { continue };
-            let encoding = file.encoding(band)?;
-            fits &= matches!(encoding.cell_type, Byte | Int8 | UInt16 | Int16 | Float32)
-                && !encoding.is_scaled();
+            fits &= file.encoding(band)?.fits_f32();
         }
         Ok(fits)
     }

@@ -1,10 +1,8 @@
 //! Runs that contradict themselves, or could not end and are taken for a slip of the hand.
 
 use super::HeatJob;
-use crate::{Error, Result, Size};
+use crate::{Error, Result};
 
-const MOST_STEPS: u64 = 10_u64.pow(10);
-const MOST_CELL_STEPS: u64 = 10_u64.pow(17);
 const MOST_PIXELS: u16 = 8192;
 const MOST_FRAMES: u64 = 10_u64.pow(8);
 
@@ -30,20 +28,6 @@ pub(super) fn check_fields(job: &HeatJob) -> Result<()> {
         ));
     }
     job.units.check()
-}
-
-pub(super) fn check_steps(steps: u64, size: Size) -> Result<()> {
-    let on_this_grid = MOST_CELL_STEPS / size.cells().max(1) as u64;
-    if steps <= MOST_STEPS.min(on_this_grid) {
-        return Ok(());
-    }
-    let limit = match on_this_grid < MOST_STEPS {
-        true => format!(
-            "on {size} cells is {on_this_grid}, or {MOST_CELL_STEPS:e} steps of single cells"
-        ),
-        false => format!("is {MOST_STEPS:e}"),
-    };
-    Err(Error::argument("number of steps", steps, format!("that is too many; the limit {limit}")))
 }
 
 pub(super) fn check_frames(frames: u64) -> Result<()> {

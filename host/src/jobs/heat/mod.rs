@@ -13,17 +13,11 @@ use self::input::Input;
 use self::precision::Baseline;
 use self::schedule::Schedule;
 use self::show::Show;
-use super::choice::Cost;
 use super::job::{Job, Outcome, Stage};
 use super::{Event, Flow, JobOptions, Report, Units};
+use crate::ops::heat::{check_steps, cost};
 use crate::picture::{AnimationFormat, Colormap, Extremes, Range, Shrink, Style};
 use crate::{CellType, Error, HeatOptions, HeatRun, HeatScene, Precision, Result, Size};
-
-/// Steps of single cells a second, on one core and on a GPU. See docs/performance.md.
-const CORE_RATE: f64 = 3.5e9;
-const GPU_RATE: f64 = 1500e9;
-/// How many times longer a step takes in `f64`.
-const F64_COST: f64 = 2.5;
 
 const STEPS: u64 = 90;
 /// The length of a recording, unless another is given.
@@ -270,22 +264,6 @@ impl HeatJob {
         if self.has_frames() {
             limits::check_frames(schedule.frames)?;
         }
-        limits::check_steps(schedule.steps, size)
-    }
-}
-
-fn cost(size: Size, steps: u64, gpu_bytes: u64, in_f64: bool) -> Cost {
-    let (steps, cell_bytes) = match in_f64 {
-        true => (steps as f64 * F64_COST, size_of::<f64>()),
-        false => (steps as f64, size_of::<f32>()),
-    };
-    let cell_steps = size.cells() as f64 * steps;
-    Cost {
-        cpu_seconds: cell_steps / CORE_RATE,
-        // Even the smallest grid takes a launch for every few steps.
-        gpu_seconds: cell_steps.max(steps * HeatScene::SIZE.cells() as f64) / GPU_RATE,
-        in_f64,
-        bus_bytes: 3 * (size.cells() * cell_bytes) as u64,
-        gpu_bytes,
+        check_steps(schedule.steps, size)
     }
 }

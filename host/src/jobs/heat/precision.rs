@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use crate::files::{Sink, warn};
 use crate::grid::Window;
 use crate::jobs::job::{Job, Stage};
-use crate::ops::heat::{Readings, Temperatures};
+use crate::ops::heat::{LOST_STEPS, Readings, Temperatures};
 use crate::{CellType, Grid, HeatRun, Result};
 
 /// The share of the change that rounding the output may come to without a warning.
@@ -32,10 +32,7 @@ impl Baseline {
         if let Some(first) = &self.readings
             && job.stage(Stage::Compute, || run.has_lost_steps(first))?
         {
-            warn(
-                "Some steps were too small for f32 and were lost to rounding, so the result has \
-                 changed by the wrong amount; use `precision` f64.",
-            );
+            warn(LOST_STEPS);
         }
         let Some(sink) = sink else { return Ok(()) };
         let whole = Window::whole(sink.size());

@@ -2,18 +2,13 @@
 
 use super::results::Wanted;
 use super::targets::Band;
+use crate::device::choice::Cost;
 use crate::files::{Sink, warn};
-use crate::jobs::choice::Cost;
 use crate::jobs::engine::Plan;
 use crate::jobs::job::Job;
 use crate::ops::proximity::{Finder, STRIP, Scratch, Shape, TargetMask};
 use crate::{Result, Size};
 
-/// Cells a second on one core and on a GPU. See docs/performance.md.
-const PLANAR_RATES: [f64; 2] = [0.12e9, 120e9];
-const GEOGRAPHIC_RATES: [f64; 2] = [0.08e9, 50e9];
-/// Cells a second whose bearing one core finds, on a plane and on an ellipsoid.
-const BEARING_RATES: [f64; 2] = [60e6, 6e6];
 /// Cells in a window, where the blocks and the memory allow.
 const WINDOW_CELLS: usize = 1 << 20;
 
@@ -60,14 +55,6 @@ pub(super) fn plan(
 }
 
 fn cost(wanted: Wanted, shape: &Shape, size: Size, bytes: u64) -> Cost {
-    let [core_rate, gpu_rate] = if shape.is_flat() { PLANAR_RATES } else { GEOGRAPHIC_RATES };
-    let bearing = f64::from(wanted.bearings) / BEARING_RATES[usize::from(!shape.is_flat())];
-    let (cells, mask) = (size.cells() as f64, TargetMask::bytes(size));
-    Cost {
-        cpu_seconds: cells * (1.0 / core_rate + bearing),
-        gpu_seconds: cells / gpu_rate,
-        in_f64: !shape.is_flat(),
-        bus_bytes: mask.saturating_add((cells * wanted.downloaded_bytes() as f64) as u64),
-        gpu_bytes: mask.saturating_add(bytes),
-    }
+    let gpu_bytes = TargetMask::bytes(size).saturating_add(bytes);
+    Cost { gpu_bytes, ..shape.cost(size, wanted.bearings, wanted.downloaded_bytes()) }
 }

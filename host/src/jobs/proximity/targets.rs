@@ -7,7 +7,7 @@ use kernels_gpu::with_cell_type;
 use crate::Number;
 use crate::files::Source;
 use crate::grid::Window;
-use crate::grid::encoding::{Encoding, Overflow, default_nodata};
+use crate::grid::encoding::{Encoding, Overflow};
 use crate::jobs::engine::{Input, Pass, Plan, Slot};
 use crate::jobs::job::Job;
 use crate::ops::proximity::{NO_CELL, STRIP, TargetMask, Targets};
@@ -85,14 +85,7 @@ impl<'a> Band<'a> {
 
     /// How targets' values are written: as they are stored, with a nodata that no target has.
     pub fn value_encoding(&self, can_be_missing: bool) -> Encoding {
-        let Encoding { cell_type, nodata, .. } = self.encoding;
-        let fallback = default_nodata(cell_type);
-        let spare = (0..=self.listed.len() as i128).map(Number::Integer);
-        let mut candidates = nodata.into_iter().chain([fallback]).chain(spare);
-        let is_free = |&value: &Number| {
-            value.as_stored_in(cell_type).is_some() && !self.targets.include(value)
-        };
-        let nodata = can_be_missing.then(|| candidates.find(is_free).unwrap_or(fallback));
+        let nodata = can_be_missing.then(|| self.targets.spare_value(self.encoding.nodata));
         Encoding { nodata, masked: false, ..self.encoding }
     }
 

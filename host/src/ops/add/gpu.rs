@@ -49,5 +49,5 @@ pub(super) fn add<W: Entries>(sum: &Checked, gpu: &Gpu, constant: W) -> Result<E
         shaped.map_or((W::GENERAL, CELLS), |(shape, kernel)| (*kernel, shape.cells));
     // SAFETY: the sum is checked, and buffers are aligned.
     unsafe { gpu.launch(kernel, Launch::covering(sum.len.div_ceil(cells), BLOCK), &params)? };
-    Ok(exceptions.to_vec()?[0])
+    Ok(if sum.rules.counts_exceptions { exceptions.to_vec()?[0] } else { Exceptions::default() })
 }

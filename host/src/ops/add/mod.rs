@@ -65,6 +65,8 @@ pub(crate) struct Rules {
     pub constant: Number,
     pub skip_missing: bool,
     pub storage: Storage,
+    /// Whether the exceptions are wanted. If not, a GPU's work is only queued, and none is reported.
+    pub counts_exceptions: bool,
 }
 
 /// Sums the first `len` cells of the operands into `out`, whose bytes take the storage's type.

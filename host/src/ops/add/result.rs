@@ -33,6 +33,18 @@ impl Prospect<'_> {
         Ok(Encoding::plain(chosen, nodata))
     }
 
+    /// Whether every valid sum is sure to be a valid integer of `result`.
+    pub fn always_fits(&self, result: Encoding) -> bool {
+        let (Some([least, most]), Some([low, high])) =
+            (self.range(valid_range), type_range(&result))
+        else {
+            return false;
+        };
+        let meets_nodata =
+            matches!(result.nodata, Some(Number::Integer(it)) if (least..=most).contains(&it));
+        low <= least && most <= high && !meets_nodata
+    }
+
     fn terms(&self) -> impl Iterator<Item = &Encoding> {
         self.bands.iter().flatten()
     }

@@ -126,6 +126,7 @@ impl<'a> Sum<'a> {
             constant: self.constant,
             skip_missing: self.skip_missing,
             storage: Encoding::plain(T::TYPE, nodata).storage(self.overflow),
+            counts_exceptions: true,
         };
         let (out, grids) = (out.grid_mut(), self.terms.iter().map(|term| &term.bytes));
         let exceptions =

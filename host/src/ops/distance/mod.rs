@@ -8,9 +8,14 @@ use glam::DVec2;
 use kernels_gpu::distance::{Axes, Globe, Plane};
 
 use super::ground::{Ground, LENGTH_RANGE, SLACK, corners};
+use crate::device::choice::Cost;
 use crate::device::{Backend, Buffer};
 use crate::grid::Window;
-use crate::{Device, Error, Geometry, Grid, Point, Result, Size, ViewMut};
+use crate::{Device, Error, Geometry, Grid, Point, Result, Size, Surface, ViewMut};
+
+/// Cells a second on one core and on a GPU. See docs/performance.md.
+const PLANAR_RATES: [f64; 2] = [2e9, 750e9];
+const GEODESIC_RATES: [f64; 2] = [0.2e9, 50e9];
 
 /// Where distances are measured from. It may lie outside the grid.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -104,6 +109,20 @@ pub fn slant_distance_into(
         out.copy_from(elevations)?;
         ruler.measure(Window::whole(out.size()), out.buffer_mut())
     })
+}
+
+/// Of measuring so many cells for the host.
+pub(crate) fn cost(size: Size, geometry: Geometry, is_slant: bool) -> Cost {
+    let is_planar = matches!(geometry.surface, Surface::Plane { .. });
+    let [core_rate, gpu_rate] = if is_planar { PLANAR_RATES } else { GEODESIC_RATES };
+    let crossings = 1 + u64::from(is_slant);
+    Cost {
+        cpu_seconds: size.cells() as f64 / core_rate,
+        gpu_seconds: size.cells() as f64 / gpu_rate,
+        in_f64: !is_planar,
+        bus_bytes: (size.cells() as u64).saturating_mul(crossings * size_of::<f32>() as u64),
+        gpu_bytes: 0,
+    }
 }
 
 /// Measures any window of a grid. A cell's result does not depend on the window.

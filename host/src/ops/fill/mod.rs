@@ -4,6 +4,7 @@
 //! The host finds the voids as [`runs`], and plans a [`problem`] from their outlines. The device holds
 //! only the voids' cells, on each [`level`] of a [`multigrid`] hierarchy that preconditions the [`solver`].
 
+mod cost;
 mod energy;
 mod extent;
 mod launch;
@@ -11,10 +12,13 @@ mod layout;
 mod level;
 mod mosaic;
 mod multigrid;
+mod outcome;
 mod outlines;
 mod passes;
 mod problem;
-mod raster;
+#[cfg(feature = "arrays")]
+pub(crate) mod quilt;
+pub(crate) mod raster;
 mod reach;
 mod runs;
 mod solver;
@@ -24,6 +28,7 @@ mod voids;
 
 use self::energy::Energy;
 pub(crate) use self::mosaic::Mosaic;
+pub(crate) use self::outcome::{FEW_CELLS, invention, store};
 pub(crate) use self::problem::{Filled, Problem};
 pub(crate) use self::runs::{Run, Runs};
 pub(crate) use self::survey::Survey;
@@ -40,7 +45,7 @@ const TOO_MANY_CELLS: usize = 1_000_000_000_000;
 const DEFAULT_TOLERANCE: f64 = 0.01;
 
 /// For less memory than this, asking the system costs more than it protects.
-const UNQUESTIONED_BYTES: u64 = 256 << 20;
+pub(crate) const UNQUESTIONED_BYTES: u64 = 256 << 20;
 
 /// The surface that [`fill`] lays over a void.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -105,9 +110,26 @@ impl FillOptions {
         self.tolerance == DEFAULT_TOLERANCE && !self.is_strict
     }
 
-    /// Fails if the geometry gives the cells of such a raster no proportions.
-    pub(crate) fn check_geometry(&self, size: Size) -> Result<()> {
-        Energy::new(size, self.method, self.geometry).map(drop)
+    /// These options for a raster with its `own` geometry, and checked against its size. Distances follow
+    /// the geometry that is `measured` by, and the surface only if the own cells have no proportions.
+    /// `squares` names the options that would mend that.
+    pub(crate) fn placed(
+        mut self,
+        size: Size,
+        own: Geometry,
+        measured: impl Fn() -> Geometry,
+        squares: &str,
+    ) -> Result<Self> {
+        let check = |geometry| Energy::new(size, self.method, geometry);
+        self.ruler = self.max_distance.map(|_| measured());
+        self.geometry = if check(own).is_ok() { own } else { self.ruler.unwrap_or_else(measured) };
+        check(self.geometry).map_err(|error| match error {
+            Error::InvalidData { action, cause } => {
+                Error::data(action, format!("{cause}, or take its cells as squares with {squares}"))
+            }
+            other => other,
+        })?;
+        self.check(size).map(|()| self)
     }
 
     /// Fails if a raster of this size cannot be filled so, whatever its cells.

@@ -5,10 +5,10 @@ use kernels_gpu::fill::raster::{Find, Gather, Scatter, WORD};
 use super::launch::run;
 use super::runs::{Run, Runs};
 use crate::device::Buffer;
-use crate::{Grid, Result, Size};
+use crate::{Cell, Grid, Result, Size};
 
 /// The cells that are NaN. Both sides of the grid must fit an `i32`.
-pub(super) fn missing(grid: &Grid<f32>) -> Result<Runs> {
+pub(crate) fn missing(grid: &Grid<f32>) -> Result<Runs> {
     let mut flags = Buffer::for_output(grid.device(), grid.size().cells().div_ceil(WORD))?;
     let pass = Find { cells: grid.buffer().span(), flags: flags.span_mut() };
     // SAFETY: a buffer's start is aligned, and there is a bit for each cell.
@@ -45,24 +45,29 @@ fn assert_inside(cells: &Runs, size: Size) {
 }
 
 /// The values of some cells, in reading order.
-pub(super) fn gather(grid: &Grid<f32>, cells: &Runs) -> Result<Vec<f64>> {
+pub(crate) fn gather<T: Cell>(grid: &Grid<T>, cells: &Runs) -> Result<Vec<f64>> {
     assert_inside(cells, grid.size());
     let mut values = Buffer::for_output(grid.device(), cells.cells())?;
     let set = cells.upload(grid.device())?;
-    let (cells, width) = (grid.buffer().span(), grid.size().width);
-    let pass = Gather { set: set.set(), cells, width, values: values.span_mut() };
+    let (cells, width) = (grid.buffer().span().cast(), grid.size().width);
+    let pass =
+        Gather { set: set.set(), cells, cell_type: T::TYPE, width, values: values.span_mut() };
     // SAFETY: the set is in the grid, and there is a value for each of its cells.
     unsafe { run(grid.device(), pass) }?;
     values.into_vec()
 }
 
 /// Sets some cells to values in reading order.
-pub(super) fn scatter(grid: &mut Grid<f32>, cells: &Runs, values: &Buffer<f64>) -> Result<()> {
+pub(crate) fn scatter<T: Cell>(
+    grid: &mut Grid<T>,
+    cells: &Runs,
+    values: &Buffer<f64>,
+) -> Result<()> {
     assert_inside(cells, grid.size());
     assert!(values.len() == cells.cells() && values.device() == grid.device());
     let set = cells.upload(grid.device())?;
-    let (width, cells) = (grid.size().width, grid.buffer_mut().span_mut());
-    let pass = Scatter { set: set.set(), values: values.span(), cells, width };
+    let (width, cells) = (grid.size().width, grid.buffer_mut().span_mut().cast());
+    let pass = Scatter { set: set.set(), values: values.span(), cells, cell_type: T::TYPE, width };
     // SAFETY: the set is in the grid, which is borrowed exclusively, and each cell has a value.
     unsafe { run(grid.device(), pass) }
 }

@@ -3,13 +3,15 @@
 
 use std::ops::Range;
 
+use bytemuck::{Pod, Zeroable};
 use kernels_gpu::fill::runs::{NumberedRun, RunSet};
 
 use crate::device::Buffer;
 use crate::{Device, Result};
 
 /// The cells of `row` from `start` up to, but without, `end`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Run {
     pub row: i32,
     pub start: i32,

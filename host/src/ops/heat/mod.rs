@@ -3,6 +3,7 @@
 
 mod cpu;
 mod double;
+mod effort;
 mod gpu;
 mod pace;
 mod plan;
@@ -16,9 +17,10 @@ mod state;
 use kernels_gpu::heat::Layout;
 use kernels_gpu::heat::rule::HOTTEST;
 
+pub(crate) use self::effort::{check_steps, cost};
 use self::pace::Pace;
 pub use self::run::HeatRun;
-pub(crate) use self::run::{Readings, Temperatures};
+pub(crate) use self::run::{LOST_STEPS, Readings, Temperatures};
 pub use self::scene::HeatScene;
 use crate::{Error, Geometry, Grid, Result, Size, ViewMut};
 
@@ -60,6 +62,8 @@ pub struct HeatOptions<'a> {
     /// The numbers that the run computes in.
     pub precision: Precision,
     duration: Duration,
+    /// For a window: its raster's size, and its own first row there.
+    pub(crate) within: Option<(Size, usize)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -88,7 +92,13 @@ impl<'a> HeatOptions<'a> {
     }
 
     const fn lasting(duration: Duration) -> Self {
-        Self { sources: None, zero_is_source: false, precision: Precision::Auto, duration }
+        Self {
+            sources: None,
+            zero_is_source: false,
+            precision: Precision::Auto,
+            duration,
+            within: None,
+        }
     }
 
     /// Whether the temperatures decide the precision.
@@ -98,7 +108,14 @@ impl<'a> HeatOptions<'a> {
 
     /// The steps that these options come to on a grid of `size`, or why they cannot work on it.
     pub(crate) fn count_steps(&self, size: Size) -> Result<u64> {
-        Ok(Pace::of(self.duration, size)?.steps)
+        Ok(self.pace(size)?.steps)
+    }
+
+    fn pace(&self, size: Size) -> Result<Pace> {
+        let (raster, first_row) = self.within.unwrap_or((size, 0));
+        let Pace { steps, rates } = Pace::of(self.duration, raster)?;
+        let rows = if rates.len() == 1 { 0..1 } else { first_row..first_row + size.height };
+        Ok(Pace { steps, rates: rates[rows].to_vec() })
     }
 }
 

@@ -14,6 +14,10 @@ use super::single::Single;
 use super::{HeatOptions, Precision};
 use crate::{Device, Grid, Result, Size};
 
+/// The warning for a run that [has lost steps](HeatRun::has_lost_steps).
+pub(crate) const LOST_STEPS: &str = "Some steps were too small for f32 and were lost to rounding, so the \
+    result has changed by the wrong amount; use `precision` f64.";
+
 /// A run of [`heat`](crate::heat()) that can be looked at on the way. It takes 9 bytes a cell on its
 /// grid's device, or 17 in `f64`.
 ///
@@ -65,7 +69,7 @@ impl HeatRun {
         permit_f64: impl FnOnce() -> Result<()>,
     ) -> Result<Self> {
         if options.precision != Precision::F64 {
-            let pace = Pace::of(options.duration, start.size())?;
+            let pace = options.pace(start.size())?;
             let single = Single::new(start, options, &pace)?;
             let is_safe =
                 options.is_undecided() && rounding::is_harmless(&single.gauge(&pace)?, pace.steps);
@@ -83,9 +87,26 @@ impl HeatRun {
         sources: Option<&Grid<F>>,
         options: &HeatOptions,
     ) -> Result<Self> {
-        let pace = Pace::of(options.duration, start.size())?;
+        let pace = options.pace(start.size())?;
         let double = Double::new(start, sources, options.zero_is_source, &pace.rates)?;
         Ok(Self::of(Engine::Double(double), pace))
+    }
+
+    /// Whether the squares in `core` would let a run from `start` take `f32`. The core starts at a square's
+    /// corner, and a cell or more lies round it wherever the raster has any.
+    #[cfg(feature = "arrays")]
+    pub(crate) fn suits_f32(
+        start: &Grid<f32>,
+        options: &HeatOptions,
+        core: crate::grid::Window,
+    ) -> Result<bool> {
+        use kernels_gpu::heat::gauge::{SIDE, squares};
+        let pace = options.pace(start.size())?;
+        let readings = Single::new(start, options, &pace)?.gauge(&pace)?;
+        let (rows, own) = (readings.chunks(squares(start.size()).width), squares(core.size));
+        let mut rows = rows.skip(core.row / SIDE).take(own.height);
+        Ok(rows
+            .all(|row| rounding::is_harmless(&row[core.column / SIDE..][..own.width], pace.steps)))
     }
 
     fn of(engine: Engine, pace: Pace) -> Self {
@@ -114,7 +135,7 @@ impl HeatRun {
     }
 
     /// Copies the temperatures to a grid of the run's size and device.
-    pub(super) fn export(&self, out: &mut Grid<f32>) -> Result<()> {
+    pub(crate) fn export(&self, out: &mut Grid<f32>) -> Result<()> {
         match &self.engine {
             Engine::Single { single, .. } => single.export(out),
             Engine::Double(double) => double.export(out),

@@ -7,7 +7,7 @@ use kernels_gpu::proximity::edges::Gauge;
 use kernels_gpu::proximity::envelope::{Scene, Sites};
 use kernels_gpu::proximity::evaluate::{Aim, Evaluate, Output};
 use kernels_gpu::proximity::grow::Grow;
-use kernels_gpu::proximity::mask::{Carry, Mask, Summarize, Summary};
+use kernels_gpu::proximity::mask::{Carry, Mask, Outside, Summarize, Summary};
 use kernels_gpu::proximity::merge::Merge;
 use kernels_gpu::proximity::metric::Metric;
 use kernels_gpu::proximity::slab::Survey;
@@ -27,11 +27,18 @@ use crate::{Device, Result, Size};
 
 /// Windows start at a multiple of this many columns.
 pub(crate) const STRIP: usize = SIDE as usize;
+/// Bearings that take a core no more than a second.
+const AIMED_AT_ONCE: usize = 1 << 22;
 
 /// Measures any full-height window of a raster. A cell's results do not depend on the window.
 pub(crate) struct Finder<'a> {
     shape: &'a Shape,
+    /// The raster's columns that the mask has. Windows are counted from its first.
+    extent: Window,
     bits: Buffer<u32>,
+    outside: Buffer<Outside>,
+    /// Is asked now and then whether to go on.
+    pub check: &'a (dyn Fn() -> Result<()> + Sync),
     summaries: Buffer<Summary>,
     /// On an ellipsoid, the metric's tables.
     rows: Buffer<[f64; 2]>,
@@ -57,12 +64,26 @@ impl<'a> Finder<'a> {
 
     /// `bits` are those of a [`TargetMask`].
     pub fn new(shape: &'a Shape, bits: Buffer<u32>) -> Result<Self> {
-        assert_eq!(bits.len(), TargetMask::words(shape.size));
+        Self::of_columns(shape, Window::whole(shape.size), bits, Vec::new().into())
+    }
+
+    /// For the mask of an `extent` that is whole strips from top to bottom. Unless that is the raster,
+    /// `outside` has each row, on the mask's device, and speaks only of columns of the raster.
+    pub(super) fn of_columns(
+        shape: &'a Shape,
+        extent: Window,
+        bits: Buffer<u32>,
+        outside: Buffer<Outside>,
+    ) -> Result<Self> {
+        assert_eq!(bits.len(), TargetMask::words(extent.size));
         let (device, Size { width, height }) = (&bits.device().clone(), shape.size);
         let mut finder = Self {
             shape,
+            extent,
             bits,
-            summaries: Buffer::for_output(device, summaries(shape.size))?,
+            outside,
+            check: &|| Ok(()),
+            summaries: Buffer::for_output(device, summaries(extent.size))?,
             rows: Vec::new().into(),
             spans: Vec::new().into(),
             lengths: Vec::new().into(),
@@ -98,14 +119,21 @@ impl<'a> Finder<'a> {
     }
 
     fn mask(&self) -> Mask {
-        let (Size { width, height }, summaries) = (self.shape.size, self.summaries.span());
-        Mask { bits: self.bits.span(), summaries, width: width as u32, height: height as u32 }
+        Mask {
+            bits: self.bits.span(),
+            summaries: self.summaries.span(),
+            outside: self.outside.span(),
+            width: self.extent.size.width as u32,
+            height: self.extent.size.height as u32,
+            first_column: self.extent.column as u32,
+            raster_width: self.shape.size.width as u32,
+        }
     }
 
     /// Writes the results for `window`, which is whole strips from top to bottom. Without any
     /// target, every cell is missing.
     pub fn measure(&self, window: Window, scratch: &mut Scratch, results: Results) -> Result<()> {
-        let size = self.shape.size;
+        let size = self.extent.size;
         assert!(window.is_aligned(Size::new(STRIP, size.height), size) && window.row == 0);
         assert!(
             window.column + window.size.width <= size.width && window.size.height == size.height
@@ -159,9 +187,10 @@ impl<'a> Finder<'a> {
         let searches = self.lengths.len() == near::SQUARES && output.nearest.is_empty();
         let end = (output.first_column + output.width).div_ceil(SIDE);
         // By the raster alone, so that neither the device nor the window changes a bit.
-        let run = share(mask.strips() as usize * mask.bands() as usize, 8);
+        let run = share(self.shape.size.width.div_ceil(STRIP) * mask.bands() as usize, 8);
 
         for first_strip in (output.first_column / SIDE..end).step_by(scratch.strips) {
+            (self.check)()?;
             let strips = (end - first_strip).min(scratch.strips as u32);
             let Parts { slab, edges, edge_envelopes, candidates, envelopes } =
                 scratch.parts(mask, first_strip, strips);
@@ -192,11 +221,19 @@ impl<'a> Finder<'a> {
                 self.either(evaluate, cpu::evaluate, &last)?;
             }
         }
-        if bearings.is_empty() {
-            return Ok(());
-        }
-        // SAFETY: the output is complete.
-        unsafe { self.run(M::AIM, Aim { metric, output, bearings, raster_width: mask.width }) }
+        let output = Output { first_column: mask.first_column + output.first_column, ..output };
+        (0..bearings.len()).step_by(AIMED_AT_ONCE).try_for_each(|first| {
+            (self.check)()?;
+            let len = AIMED_AT_ONCE.min(bearings.len() - first);
+            let bearings = SpanMut::from_raw(bearings.as_ptr().wrapping_add(first), len);
+            // SAFETY: the output is complete.
+            unsafe {
+                self.run(
+                    M::AIM,
+                    Aim { metric, output, bearings, first, raster_width: mask.raster_width },
+                )
+            }
+        })
     }
 
     /// Makes a scene's envelopes.

@@ -14,23 +14,24 @@ use kernels_gpu::stored::Nodata;
 use super::{STRIP, TargetMask, Targets};
 use crate::device::Buffer;
 use crate::device::gpu::{Gpu, Launch};
-use crate::{Cell, Grid, Result};
+use crate::{Result, Size};
 
-/// The mask of `cells`. They and the targets' `ranges` are on `gpu`.
-pub(super) fn pack<T: Cell>(
+/// The mask of `size` cells. They and the targets' `ranges` are on `gpu`, and start aligned.
+pub(super) fn pack(
     gpu: &Gpu,
     targets: &Targets,
     ranges: &Buffer<Nodata>,
-    cells: &Grid<T>,
+    size: Size,
+    cells: &Buffer<u8>,
 ) -> Result<Buffer<u32>> {
-    let size = cells.size();
+    assert_eq!(cells.len(), size.cells() * targets.cell_type.bytes());
     let mut bits = Buffer::for_output(cells.device(), TargetMask::words(size))?;
     let stage = Pack {
-        cells: cells.buffer().span().cast(),
+        cells: cells.span(),
         size,
         rule: targets.rule(ranges.span()),
         bits: bits.span_mut(),
-        cell_type: T::TYPE,
+        cell_type: targets.cell_type,
     };
     // SAFETY: the buffers are this stream's and of the grid's size, and the mask is new.
     unsafe { run(gpu, PACK, &stage) }.map(|()| bits)

@@ -2,6 +2,8 @@
 //! envelopes (Felzenszwalb and Huttenlocher, 2012), in parallel bands (Cao et al., 2010).
 
 mod cpu;
+#[cfg(feature = "arrays")]
+pub(crate) mod excerpt;
 mod finder;
 mod gpu;
 mod scratch;
@@ -121,8 +123,8 @@ fn measure<T: Cell>(
     cells: &Grid<T>,
     options: &ProximityOptions<T>,
     distance: &mut Grid<f32>,
-    mut nearest: Option<&mut Grid<u64>>,
-    mut direction: Option<&mut Grid<f32>>,
+    nearest: Option<&mut Grid<u64>>,
+    direction: Option<&mut Grid<f32>>,
 ) -> Result<()> {
     let (device, size) = (cells.device(), cells.size());
     let shape = Shape::new(options.geometry, size, options.max_distance)?;
@@ -132,11 +134,11 @@ fn measure<T: Cell>(
     let needs_spare = direction.is_some() && nearest.is_none();
     let mut spare = needs_spare.then(|| Grid::for_output(device, size)).transpose()?;
     let mut scratch = Scratch::new(device, size, size.width)?;
-    let finder = Finder::new(&shape, targets.find_in(cells)?)?;
+    let finder = Finder::new(&shape, targets.find_in(&cells.bytes(), &[])?)?;
     let results = Results {
         distances: distance.buffer_mut(),
-        nearest: nearest.as_deref_mut().or(spare.as_mut()).map(Grid::buffer_mut),
-        bearings: direction.as_deref_mut().map(Grid::buffer_mut),
+        nearest: nearest.or(spare.as_mut()).map(Grid::buffer_mut),
+        bearings: direction.map(Grid::buffer_mut),
     };
     finder.measure(Window::whole(size), &mut scratch, results)?;
     let mut first = [0.0];

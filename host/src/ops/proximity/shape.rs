@@ -6,11 +6,19 @@ use kernels_gpu::proximity::metric::{Flat, Round};
 use kernels_gpu::proximity::tables::Graticule;
 use kernels_gpu::proximity::{LONGEST_SIDE, NONE};
 
+use super::TargetMask;
+use crate::device::choice::Cost;
 use crate::ops::ground::{Ground, SLACK, unmeasurable};
 use crate::{Error, Geometry, Result, Size};
 
 /// Sides that differ by less than this share count as equal.
 const SQUARE: f64 = 1e-9;
+
+/// Cells a second on one core and on a GPU. See docs/performance.md.
+const PLANAR_RATES: [f64; 2] = [0.15e9, 160e9];
+const GEOGRAPHIC_RATES: [f64; 2] = [0.08e9, 80e9];
+/// Cells a second whose bearing one core finds, on a plane and on an ellipsoid.
+const BEARING_RATES: [f64; 2] = [60e6, 6e6];
 
 /// A grid that proximity can measure.
 pub(crate) struct Shape {
@@ -68,6 +76,20 @@ impl Shape {
             }
         };
         Ok(Self { size, surface, limit: limit as f32 })
+    }
+
+    /// Of measuring so many cells from a mask on the host, into results of `cell_bytes` each.
+    pub fn cost(&self, size: Size, has_bearings: bool, cell_bytes: usize) -> Cost {
+        let [core_rate, gpu_rate] = if self.is_flat() { PLANAR_RATES } else { GEOGRAPHIC_RATES };
+        let bearing = f64::from(has_bearings) / BEARING_RATES[usize::from(!self.is_flat())];
+        let cells = size.cells() as f64;
+        Cost {
+            cpu_seconds: cells * (1.0 / core_rate + bearing),
+            gpu_seconds: cells / gpu_rate,
+            in_f64: !self.is_flat(),
+            bus_bytes: TargetMask::bytes(size).saturating_add((cells * cell_bytes as f64) as u64),
+            gpu_bytes: 0,
+        }
     }
 
     pub fn is_flat(&self) -> bool {

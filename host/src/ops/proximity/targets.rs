@@ -12,16 +12,16 @@ use super::{STRIP, cpu, gpu};
 use crate::Number;
 use crate::device::{Backend, Buffer};
 use crate::grid::Window;
-use crate::grid::encoding::Encoding;
+use crate::grid::encoding::{Encoding, default_nodata};
 use crate::sync::{lock, unpoisoned};
-use crate::{Cell, CellType, Device, Grid, Result, Size};
+use crate::{CellType, Device, Grid, Result, Size};
 
 /// Cells of a grid that one task packs.
 const TASK: usize = 1 << 20;
 
 /// The stored values that are targets.
 pub(crate) struct Targets {
-    cell_type: CellType,
+    pub(super) cell_type: CellType,
     ranges: Vec<Nodata>,
     within: bool,
     nan: bool,
@@ -56,8 +56,17 @@ impl Targets {
         Rule { ranges, within: self.within, nan: self.nan }
     }
 
+    /// A value for the cells that have no target: the input's `nodata` or the usual one, unless they are targets.
+    pub fn spare_value(&self, nodata: Option<Number>) -> Number {
+        let fallback = default_nodata(self.cell_type);
+        let spare = (0..=self.ranges.len() as i128).map(Number::Integer);
+        let is_free =
+            |&value: &Number| value.as_stored_in(self.cell_type).is_some() && !self.include(value);
+        nodata.into_iter().chain([fallback]).chain(spare).find(is_free).unwrap_or(fallback)
+    }
+
     /// Whether a cell that stores `value` is a target.
-    pub fn include(&self, value: Number) -> bool {
+    fn include(&self, value: Number) -> bool {
         let rule = self.rule(self.ranges.as_slice().into());
         with_cell_type!(self.cell_type, T => value.to_cell::<T>().is_some_and(|cell| {
             // SAFETY: the ranges are borrowed meanwhile.
@@ -65,25 +74,24 @@ impl Targets {
         }))
     }
 
-    /// The mask of a grid, on the grid's device.
-    pub(super) fn find_in<T: Cell>(&self, cells: &Grid<T>) -> Result<Buffer<u32>> {
-        let (device, size) = (cells.device(), cells.size());
+    /// The mask of a grid that is given as its bytes, on the grid's device. On the CPU, `valid` may have a
+    /// byte for each cell, and its zeros are no targets.
+    pub fn find_in(&self, bytes: &Grid<u8>, valid: &[u8]) -> Result<Buffer<u32>> {
+        let (device, Size { width, height }) = (bytes.device(), bytes.size());
+        let size = Size::new(width / self.cell_type.bytes(), height);
         device.dispatch(|backend| match backend {
             Backend::Gpu(gpu) => {
+                assert!(valid.is_empty());
                 let ranges = Buffer::from_slice(device, &self.ranges)?;
-                gpu::pack(gpu, self, &ranges, &*cells.dense()?)
+                gpu::pack(gpu, self, &ranges, size, bytes.dense()?.buffer())
             }
             Backend::Cpu => {
                 let (mask, task) =
                     (TargetMask::new(size)?, Size::new(size.width, TASK.div_ceil(size.width)));
                 Vec::from_iter(Window::whole(size).split(task)).into_par_iter().for_each(
                     |window| {
-                        mask.mark(
-                            self,
-                            window,
-                            |row| bytemuck::cast_slice(cells.row(window.row + row)),
-                            &[],
-                        );
+                        let valid = valid.get(window.row * size.width..).unwrap_or_default();
+                        mask.mark(self, window, |row| bytes.row(window.row + row), valid);
                     },
                 );
                 mask.into_buffer(device)
@@ -116,7 +124,7 @@ impl TargetMask {
         (Self::words(size) as u64).saturating_mul(size_of::<u32>() as u64)
     }
 
-    pub(super) fn words(size: Size) -> usize {
+    pub fn words(size: Size) -> usize {
         size.width.div_ceil(STRIP).saturating_mul(pitch(size.height))
     }
 

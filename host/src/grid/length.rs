@@ -20,7 +20,7 @@ const LENGTHS: [(&[&str], f64); 8] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Length {
-    /// In whatever the job measures distances in: see [`Units`](super::Units).
+    /// In whatever the job measures distances in.
     Plain(f64),
     /// In metres, which is an error where distances are not.
     Metres(f64),
@@ -50,7 +50,7 @@ impl FromStr for Length {
 }
 
 /// The metres in a unit of length that a file names.
-pub(super) fn metres_in(unit: &str) -> Option<f64> {
+pub fn metres_in(unit: &str) -> Option<f64> {
     look_up(&unit.trim().to_lowercase().replace(['_', '-'], " "))
 }
 

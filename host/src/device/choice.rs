@@ -50,7 +50,7 @@ impl FromStr for DeviceChoice {
 
 /// What a job's kernels take, from their measured rates. Reading and writing cost the same either way.
 #[derive(Clone, Copy)]
-pub(super) struct Cost {
+pub(crate) struct Cost {
     /// On one core.
     pub cpu_seconds: f64,
     /// On an H100.
@@ -59,7 +59,7 @@ pub(super) struct Cost {
     pub in_f64: bool,
     /// Uploaded and downloaded.
     pub bus_bytes: u64,
-    /// The GPU memory that it needs at once.
+    /// The GPU memory that it needs at once, or 0 if that is not to be checked beforehand.
     pub gpu_bytes: u64,
 }
 
@@ -85,7 +85,7 @@ impl Cost {
 
 impl DeviceChoice {
     /// Starts the device. When `auto` wanted a GPU and cannot have it, `note` hears why.
-    pub(super) fn start(
+    pub(crate) fn start(
         self,
         cost: Cost,
         note: impl FnOnce(String) + Send + 'static,
@@ -128,6 +128,10 @@ fn fastest(cost: Cost, note: impl FnOnce(String) + Send + 'static) -> PendingDev
 
 fn with_room(index: usize, needed: u64) -> Result<Device> {
     let gpu = Device::gpu(index)?;
+    // Asking empties the pool of freed memory.
+    if needed == 0 {
+        return Ok(gpu);
+    }
     match gpu.available_memory()? {
         available if available >= needed => Ok(gpu),
         available => Err(Error::TooLarge {

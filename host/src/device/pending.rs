@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use crate::{Device, Error, Result};
 
 /// A device that may not be ready yet.
-pub(super) struct PendingDevice(Arc<OnceLock<Result<Device>>>);
+pub(crate) struct PendingDevice(Arc<OnceLock<Result<Device>>>);
 
 /// A thread that is still in the driver must not outlive the job, and meet the process's exit.
 impl Drop for PendingDevice {

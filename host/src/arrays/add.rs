@@ -1,0 +1,126 @@
+//! Sums, and with them every change of a cell's type.
+
+use kernels_gpu::stored::{Exceptions, Storage};
+
+use super::{Band, Call, DeviceChoice, Meaning, Target};
+use crate::grid::encoding::{Encoding, check_exceptions};
+use crate::ops::add::result::Prospect;
+use crate::ops::add::{Operand, Rules, add_into};
+use crate::{Cell, CellType, Device, Grid, Number, Overflow, Result};
+
+/// All of a sum but its arrays.
+#[derive(Clone, Copy)]
+pub struct Add {
+    pub constant: Number,
+    pub skip_missing: bool,
+    pub overflow: Overflow,
+}
+
+impl Add {
+    /// The result's type and, if that is an integer, its nodata. What is asked for is kept. A float's
+    /// missing cells are NaN.
+    pub fn result(
+        self,
+        terms: &[Meaning],
+        cell_type: Option<CellType>,
+        nodata: Option<Number>,
+        has_64_bits: bool,
+    ) -> Result<(CellType, Option<Number>)> {
+        let types =
+            Vec::from_iter(CellType::ALL.into_iter().filter(|it| has_64_bits || it.bytes() < 8));
+        let encoding = |nodata| {
+            self.with_prospect(terms.iter().copied(), |it| it.encoding(cell_type, nodata, &types))
+        };
+        let natural = encoding(None)?;
+        Ok(match natural.cell_type {
+            CellType::Float64 if !has_64_bits && cell_type.is_none() => (CellType::Float32, None),
+            float if float.is_float() => (float, None),
+            integer if nodata.is_none() || natural.nodata.is_none() => (integer, natural.nodata),
+            _ => encoding(nodata).map(|it| (it.cell_type, it.nodata))?,
+        })
+    }
+
+    fn with_prospect<T>(
+        self,
+        terms: impl Iterator<Item = Meaning>,
+        ask: impl FnOnce(Prospect) -> T,
+    ) -> T {
+        let term = |term: Meaning| Encoding {
+            masked: term.is_masked || term.cell_type.is_float(),
+            ..term.encoding()
+        };
+        let Self { constant, skip_missing, .. } = self;
+        ask(Prospect { bands: &[terms.map(term).collect()], constant, skip_missing })
+    }
+
+    /// For arrays on a GPU it waits only where an integer might not fit. A float that does not fit is
+    /// infinite there, where on the host it is an error.
+    pub fn run(
+        self,
+        call: Call,
+        terms: &[Band],
+        out: &mut Target,
+        nodata: Option<Number>,
+    ) -> Result<()> {
+        let Self { constant, skip_missing, overflow } = self;
+        let (home, len, result) = (
+            out.bytes.device().clone(),
+            out.size().cells(),
+            Encoding::plain(out.cell_type, nodata),
+        );
+        let (is_strict, is_float) = (overflow == Overflow::Error, out.cell_type.is_float());
+        let always_fits =
+            || self.with_prospect(terms.iter().map(|it| it.meaning), |it| it.always_fits(result));
+        let rules = Rules {
+            constant,
+            skip_missing,
+            storage: Storage {
+                overflows_to_infinity: is_strict && home.is_gpu(),
+                ..result.storage(overflow)
+            },
+            counts_exceptions: !home.is_gpu() || (is_strict && !is_float && !always_fits()),
+        };
+        call.check()?;
+        // The CPU adds faster than the bus copies.
+        let device = match call.device {
+            DeviceChoice::Gpu(index) if !home.is_gpu() => Device::gpu(index)?,
+            _ => home,
+        };
+        let terms = Vec::from_iter(terms.iter().map(|band| (band, band.meaning.encoding())));
+        let exceptions =
+            out.bytes.grid_mut().write_on(&device, |out| add(&terms, &rules, len, out))?;
+        let remedy = "pass a wider `dtype`, or in a sum another `nodata` or `overflow`";
+        check_exceptions(exceptions, out.cell_type, overflow, remedy)
+    }
+}
+
+/// Writes a band's values, as `encoding` reads them, to a dense grid of floats on any device.
+pub(super) fn convert<F: Cell>(band: &Band, encoding: Encoding, out: &mut Grid<F>) -> Result<()> {
+    let storage = Storage {
+        overflows_to_infinity: true,
+        ..Encoding::plain(F::TYPE, None).storage(Overflow::Error)
+    };
+    let rules = Rules {
+        constant: Number::Integer(0),
+        skip_missing: false,
+        storage,
+        counts_exceptions: false,
+    };
+    add(&[(band, encoding)], &rules, out.size().cells(), out).map(drop)
+}
+
+fn add<T: Cell>(
+    terms: &[(&Band, Encoding)],
+    rules: &Rules,
+    len: usize,
+    out: &mut Grid<T>,
+) -> Result<Exceptions> {
+    let device = out.device().clone();
+    let placed =
+        terms.iter().map(|(band, _)| Ok((band.bytes.dense_on(&device)?, band.valid_on(&device)?)));
+    let placed = placed.collect::<Result<Vec<_>>>()?;
+    let operands = placed.iter().zip(terms).map(|((bytes, valid), &(_, encoding))| {
+        Operand::new(bytes.buffer(), valid.as_ref().map(|valid| valid.buffer()), encoding)
+    });
+    add_into(&Vec::from_iter(operands), rules, len, out.buffer_mut())
+}

@@ -1,0 +1,42 @@
+//! What becomes of a solve's values: cells of the raster's own type, and perhaps a warning.
+
+use crate::Result;
+use crate::device::cpu;
+use crate::grid::encoding::{Encoding, Overflow};
+
+/// More than this share of a raster's cells is much to invent.
+const LARGE_SHARE: f64 = 0.1;
+/// So are this many cells of one void.
+const LARGE_VOID: usize = 1_000_000;
+/// Fewer cells than this are seen at a glance.
+pub(crate) const FEW_CELLS: usize = 1000;
+
+/// Each value as the nearest cell that is valid: within the type's range, and not its nodata.
+pub(crate) fn store(mut values: Vec<f64>, encoding: Encoding) -> Result<Vec<u8>> {
+    let Encoding { cell_type, nodata, scale, offset, .. } = encoding;
+    if let Some(nodata) = nodata.filter(|_| !cell_type.is_float()) {
+        let (nodata, step) = (nodata.to_f64() * scale + offset, scale.abs());
+        for value in values.iter_mut().filter(|value| (**value - nodata).abs() < step) {
+            *value = if *value < nodata { nodata - step } else { nodata + step };
+        }
+    }
+    let mut cells = cpu::zeroed(values.len() * cell_type.bytes())?;
+    encoding.encode(&values, Overflow::Saturate, &mut cells);
+    Ok(cells)
+}
+
+/// The warning for a raster of so many `cells`, of which much has been `filled`, or much in its `largest` void.
+pub(crate) fn invention(filled: usize, largest: usize, cells: usize) -> Option<String> {
+    let share = filled as f64 / cells as f64;
+    let amount = match () {
+        () if share > LARGE_SHARE && filled >= FEW_CELLS => {
+            format!("{:.0}% of the raster's cells", 100.0 * share)
+        }
+        () if largest >= LARGE_VOID => format!("{largest} cells in one void"),
+        () => return None,
+    };
+    Some(format!(
+        "The fill invents {amount}. If that is an absent tile, a collar or the sea, leave it with \
+         `enclosed_only` or `max_distance`."
+    ))
+}

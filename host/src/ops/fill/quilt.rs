@@ -1,0 +1,89 @@
+//! Filling a raster whose chunks are in different places. Each chunk gives the outlines of its voids and
+//! the cells round them. Neighbouring regions are joined, again and again, and a void is solved in the
+//! first region that holds it with its rim.
+
+use kernels_gpu::fill::level::REACH;
+
+use super::runs::{Run, Runs};
+use super::voids::Parts;
+use crate::Size;
+use crate::grid::Window;
+
+/// Some cells, and their values in reading order.
+#[derive(Default)]
+pub(crate) struct Patch {
+    pub cells: Runs,
+    pub values: Vec<f64>,
+}
+
+impl Patch {
+    /// All of some patches that share no cell.
+    pub fn joined(patches: &[Self]) -> Self {
+        let mut pieces = Vec::from_iter(patches.iter().flat_map(|patch| {
+            let numbered = patch.cells.iter().zip(patch.cells.numbers());
+            numbered.map(|(&run, first)| (run, &patch.values[first..][..run.cells()]))
+        }));
+        pieces.sort_by_key(|&(run, _)| run);
+        let values = pieces.iter().flat_map(|&(_, values)| values).copied().collect();
+        Self { cells: pieces.into_iter().map(|(run, _)| run).collect(), values }
+    }
+
+    /// Those of its cells that are among `wanted`.
+    pub fn within(&self, wanted: &Runs) -> Self {
+        let (numbers, mut part) = (Vec::from_iter(self.cells.numbers()), Self::default());
+        self.cells.pairs(wanted, 0, 0, |own, other| {
+            let (whole, run) = (self.cells[own], self.cells[own].within(wanted[other]));
+            let first = numbers[own] + (run.start - whole.start) as usize;
+            part.cells.push(run);
+            part.values.extend(&self.values[first..][..run.cells()]);
+        });
+        part
+    }
+}
+
+/// A rectangle of a raster.
+#[derive(Clone, Copy)]
+pub(crate) struct Region {
+    pub window: Window,
+    pub raster: Size,
+}
+
+impl Region {
+    pub fn cells(self) -> Runs {
+        let Window { column, row, size } = self.window;
+        let (start, end) = (column as i32, (column + size.width) as i32);
+        (row..row + size.height).map(|row| Run { row: row as i32, start, end }).collect()
+    }
+
+    /// Its cells that are within reach of the rest of the raster.
+    fn seams(self) -> Runs {
+        let inner = |start: usize, len: usize, all: usize| {
+            let margin = |is_border: bool| if is_border { 0 } else { REACH };
+            let first = start + margin(start == 0);
+            (first, (start + len).saturating_sub(first + margin(start + len == all)))
+        };
+        let Window { column, row, size } = self.window;
+        let (column, width) = inner(column, size.width, self.raster.width);
+        let (row, height) = inner(row, size.height, self.raster.height);
+        let window = Window { column, row, size: Size::new(width, height) };
+        self.cells().without(&Self { window, ..self }.cells())
+    }
+
+    /// Its valid cells that the voids in `missing`, or any beyond the region, could have in their rims.
+    pub fn rims(self, missing: &Runs) -> Runs {
+        let around = missing.grown(REACH as i32, REACH as i32).intersection(&self.cells());
+        around.union(&self.seams()).without(missing)
+    }
+
+    /// Of its missing cells: those that can be solved within it, and the others.
+    pub fn divide(self, missing: Runs) -> [Runs; 2] {
+        let mut at_seam = vec![false; missing.len()];
+        missing.pairs(&self.seams(), 0, 0, |run, _| at_seam[run] = true);
+        if !at_seam.contains(&true) {
+            return [missing, Runs::default()];
+        }
+        let clusters = Parts::clusters(&missing, |_| true, &[]);
+        let is_open = clusters.any(|run| at_seam[run]);
+        [missing.select(|run| !is_open(run)), missing.select(&is_open)]
+    }
+}

@@ -1,0 +1,114 @@
+"""Sums, and with them every change of a cell's type."""
+
+import math
+from functools import partial
+from typing import Any, Literal, Unpack
+
+import numpy as np
+
+from . import _core
+from ._input import CHANGED, Inputs, for_datasets, is_labelled
+from ._libraries import NumPy, Raster
+from ._options import Number, Options, choice, number
+
+FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+
+
+@for_datasets
+def add(
+    *operands: Any,
+    skip_nodata: bool = False,
+    overflow: Literal["error", "saturate", "wrap"] = "error",
+    **options: Unpack[Options],
+) -> Any:
+    """Adds arrays and numbers, cell by cell. Integers are added exactly, and never wrap unasked.
+
+    Parameters
+    ----------
+    *operands
+        At least one array. Shapes broadcast, and DataArrays must be on one grid.
+    skip_nodata
+        Add what is there. A cell is then missing only where it is missing in every array.
+    overflow
+        What becomes of a sum that does not fit `dtype`, or that equals an integer `nodata`.
+    **options
+        See `Options`.
+
+    Returns
+    -------
+    The sum, by default in the narrowest type that holds every possible one.
+
+    Examples
+    --------
+    >>> import numpy as np, rasterkern as rk
+    >>> rk.add(np.array([[120, -32768, 32000]], np.int16), 1000, nodata=-32768)
+    array([[  1120, -32768,  33000]], dtype=int32)
+    """
+    arrays = []
+    constant: Number = 0
+    for operand in operands:
+        if np.isscalar(operand) or operand is None or getattr(operand, "shape", None) == ():
+            constant += number(operand.item() if hasattr(operand, "item") else operand, "operand")
+        else:
+            arrays.append(operand)
+    if not arrays:
+        raise TypeError("There is no array to add; pass at least one.")
+    sizes = [array.size if is_labelled(array) else -1 for array in arrays]
+    given = Inputs(arrays, options, sizes.index(max(sizes)))
+    rule = constant, bool(skip_nodata), choice(overflow, "overflow", ("error", "saturate", "wrap"))
+    # A bare array could not say that its nodata has changed.
+    nodata = None if given.labels else given.nodata
+    return given.hand_out(summed(given.library, given.rasters, rule, given.dtype, nodata), CHANGED)
+
+
+def summed(
+    library: NumPy,
+    terms: list[Raster],
+    rule: tuple[Number, bool, str],
+    dtype: np.dtype | None,
+    nodata: Number | None,
+) -> Raster:
+    meanings, wanted = (
+        [library.meaning(term) for term in terms],
+        None if dtype is None else dtype.str,
+    )
+    name, mark = _core.add_result(rule, meanings, wanted, nodata, library.has_64_bits)
+    dtype, nodata = np.dtype(name), None if mark is None else int(mark)
+    arrays, rests = [term.cells for term in terms], [term[1:] for term in terms]
+    if library.is_lazy and 0 not in np.broadcast_shapes(*(array.shape for array in arrays)):
+        from ._dask.blocks import elementwise
+
+        add = partial(add_arrays, library.worker, rests, rule, dtype, nodata)
+        return Raster(elementwise(add, arrays, dtype), nodata)
+    return Raster(add_arrays(library, rests, rule, dtype, nodata, *arrays), nodata)
+
+
+def add_arrays(
+    library: NumPy, rests: list[Any], rule: Any, dtype: Any, nodata: Number | None, *arrays: Any
+) -> Any:
+    shape = flat = tuple(arrays[0].shape)
+    if any(array.shape != shape for array in arrays):
+        shape = flat = np.broadcast_shapes(*(array.shape for array in arrays))
+        arrays = tuple(library.broadcast(array, shape) for array in arrays)
+    elif len(shape) > 2 and 0 not in shape:
+        flat = math.prod(shape[:-1]), shape[-1]
+        arrays = tuple(array.reshape(flat) for array in arrays)
+    out = library.empty(flat, dtype)
+    if 0 in shape:
+        return out
+    terms = [library.source(Raster(it, *rest)) for it, rest in zip(arrays, rests, strict=True)]
+    _core.add(library.site, rule, terms, library.lend(out), nodata)
+    return library.written(out) if flat == shape else library.written(out).reshape(shape)
+
+
+def converted(library: NumPy, raster: Raster, dtype: np.dtype | None) -> Raster:
+    """Its values in another type. Missing cells become NaN, or an integer type's farthest value."""
+    is_plain = raster[1:] == Raster(None)[1:] and not library.is_masked(raster.cells)
+    if dtype is None or (is_plain and dtype == library.dtype(raster.cells)):
+        return raster
+    return summed(library, [raster], (0, False, "error"), dtype, None)
+
+
+def missing_cells(library: NumPy, raster: Raster) -> Any:
+    values = summed(library, [raster], (0, False, "saturate"), FLOAT32, None).cells
+    return values != values

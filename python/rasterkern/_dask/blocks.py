@@ -1,0 +1,81 @@
+"""Cutting Dask arrays, and running a function on each block."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+
+def edges(sizes: Iterable[int]) -> list[int]:
+    return list(accumulate(sizes, initial=0))
+
+
+def between(edges: Iterable[int]) -> tuple[int, ...]:
+    return tuple(end - start for start, end in pairwise(edges))
+
+
+def merged(sizes: Sequence[int], least: int, multiple: int = 1) -> tuple[int, ...]:
+    """Chunks much like these, but of `least` cells or more, and starting at a multiple."""
+    *inner, end = edges(sizes)
+    kept = [0]
+    for edge in inner:
+        edge = round(edge / multiple) * multiple
+        if kept[-1] + least <= edge <= end - least:
+            kept.append(edge)
+    return between([*kept, end])
+
+
+def one_by_one(array: Any) -> Any:
+    """With one raster in each chunk."""
+    return array.rechunk(dict.fromkeys(range(array.ndim - 2), 1))
+
+
+def recut(array: Any, rows: Any, columns: Any) -> Any:
+    return array.rechunk((*array.chunks[:-2], rows, columns))
+
+
+def blank(array: Any) -> Any:
+    """An array of the same chunks, which costs nothing to compute."""
+    return da.zeros(array.shape, chunks=array.chunks, dtype=bool)
+
+
+def meta(ndim: int, dtype: Any) -> np.ndarray:
+    return np.empty((0,) * ndim, dtype)
+
+
+def elementwise(function: Callable[..., Any], arrays: list[Any], dtype: np.dtype) -> Any:
+    ndim = max(array.ndim for array in arrays)
+    indexed = [it for array in arrays for it in (array, tuple(range(ndim - array.ndim, ndim)))]
+    return da.blockwise(function, tuple(range(ndim)), *indexed, meta=meta(ndim, dtype), token="add")
+
+
+def each_block(
+    function: Callable[..., Any],
+    arrays: list[Any],
+    dtype: Any,
+    rows: Any = None,
+    columns: Any = None,
+) -> Any:
+    """Calls `function` with the row and column where a result's block starts, and the arrays'.
+
+    The result has the first array's chunks, but for the `rows` and `columns` that are given.
+    """
+    *leading, own_rows, own_columns = arrays[0].chunks
+    rows, columns = rows or own_rows, columns or own_columns
+    call = partial(located, function, edges(rows), edges(columns))
+    name = getattr(function, "func", function).__name__
+    chunks = (*leading, rows, columns)
+    return da.map_blocks(call, *arrays, chunks=chunks, meta=meta(len(chunks), dtype), token=name)
+
+
+def located(
+    function: Callable[..., Any],
+    rows: list[int],
+    columns: list[int],
+    *blocks: Any,
+    block_id: Any = None,
+) -> Any:
+    return function((rows[block_id[-2]], columns[block_id[-1]]), *blocks)

@@ -1,0 +1,105 @@
+"""From a call's arguments to rasters, and from its results to the kind of array that came in."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec
+
+import numpy as np
+
+from ._libraries import Raster, is_instance, library_of
+from ._options import NAMES, Options, number, result_type
+from ._place import Place, crs_of, place_of, transform_of
+
+if TYPE_CHECKING:
+    from ._xarray.labels import Labels
+
+P = ParamSpec("P")
+
+
+class Kind(NamedTuple):
+    """What a result's values are, which decides the metadata that stay true."""
+
+    # Of a new quantity. Without one, they are in the input's unit.
+    name: str | None = None
+    unit: str | None = None
+    # Whether they are the input's own values, or lie among them.
+    is_same: bool = False
+
+
+SAME, CHANGED = Kind(is_same=True), Kind()
+
+
+def is_labelled(value: Any) -> bool:
+    return is_instance(value, "xarray", "DataArray")
+
+
+class Inputs:
+    """The arrays of one call. The result is labelled as the one at `lead` is."""
+
+    def __init__(self, arrays: list[Any], options: Options, lead: int = 0) -> None:
+        if not options.keys() <= NAMES:
+            unknown, known = sorted(options.keys() - NAMES), ", ".join(sorted(NAMES))
+            raise TypeError(f"There is no keyword {unknown[0]!r}; the common ones are {known}.")
+        nodata = options.get("nodata")
+        self.options, self.nodata = options, None if nodata is None else number(nodata, "nodata")
+        self.labels: Labels | None = None
+        if is_labelled(arrays[lead]):
+            from ._xarray import labels
+
+            self.labels = labels.Labels(arrays[lead], options)
+            rasters = [self.labels.admit(array, self.nodata) for array in arrays]
+        elif len(arrays) > 1 and any(map(is_labelled, arrays)):
+            raise TypeError("The first array has no coordinates; pass the other's `.data`.")
+        else:
+            rasters = [Raster(array, self.nodata) for array in arrays]
+        self.library = library = library_of([raster[0] for raster in rasters], options)
+        self.rasters = [Raster(library.take_in(raster[0]), *raster[1:]) for raster in rasters]
+        self.dtype = result_type(options)
+        if self.dtype is not None and self.dtype.itemsize == 8 and not library.has_64_bits:
+            raise ValueError(f"JAX has no {self.dtype} here; set `jax_enable_x64`.")
+
+    def shape(self) -> tuple[int, ...]:
+        """Of the first array, which must be one or more rasters."""
+        shape = tuple(self.rasters[0].cells.shape)
+        if len(shape) < 2:
+            raise ValueError(f"An array of shape {shape} is no raster; give it rows and columns.")
+        return shape
+
+    def place(self) -> Place:
+        if self.labels is not None:
+            return self.labels.place()
+        affine, crs = self.options.get("transform"), self.options.get("crs")
+        transform = None if affine is None else transform_of(affine)
+        return place_of(self.options, transform, None if crs is None else crs_of(crs), None)
+
+    def hand_out(self, result: Raster, kind: Kind) -> Any:
+        library, cells = self.library, result.cells
+        if self.labels is not None:
+            return self.labels.label(result, kind)
+        for raster in self.rasters:
+            if library.is_masked(raster.cells) and library.is_lazy:
+                return cells.map_blocks(masked, result.nodata, meta=np.ma.array(cells._meta))
+            if library.is_masked(raster.cells):
+                return masked(cells, result.nodata)
+        return library.hand_out(cells)
+
+
+def masked(cells: np.ndarray, nodata: Any) -> np.ma.MaskedArray:
+    if np.ma.isMaskedArray(cells) or (nodata is None and cells.dtype.kind != "f"):
+        return np.ma.asarray(cells)
+    return np.ma.masked_array(cells, np.isnan(cells) if nodata is None else cells == nodata)
+
+
+def for_datasets(function: Callable[P, Any]) -> Callable[P, Any]:
+    """Lets a function of DataArrays take a Dataset, whose rasters it treats one by one."""
+
+    @wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> Any:
+        for argument in arguments:
+            if is_instance(argument, "xarray", "Dataset"):
+                from ._xarray.datasets import each_variable
+
+                return each_variable(function, arguments, keywords)
+        return function(*arguments, **keywords)
+
+    return call

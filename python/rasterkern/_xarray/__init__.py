@@ -1,0 +1,1 @@
+"""What xarray says of a raster, by the conventions of CF and of rioxarray."""

@@ -1,0 +1,28 @@
+//! `rasterkern._core`, which joins the Python package to `rasterkern::arrays`. It is private, and
+//! `_core.pyi` describes it.
+//!
+//! Arrays arrive as DLPack capsules, results are written into arrays that the package has made, and leading
+//! dimensions are looped over here.
+
+mod call;
+mod operations;
+mod options;
+mod tensor;
+
+use pyo3::prelude::*;
+
+#[pymodule(name = "_core")]
+mod module {
+    #[pymodule_export]
+    use crate::operations::{
+        add, add_result, check_fill, check_proximity, distance, fill, fill_apply, fill_settle,
+        fill_survey, fits_f32, heat, heat_steps, heat_suits_f32, locate, pack_targets, proximity,
+        proximity_part, release_memory, spare_value,
+    };
+    #[pymodule_export]
+    use crate::options::{metres_in, parse_length};
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    use crate::call::RasterWarning;
+}

@@ -1,0 +1,129 @@
+//! Options, from the plain values that the package has checked. Sizes and places come as NumPy has them, rows first.
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use rasterkern::arrays::{self, Length};
+use rasterkern::{
+    CellType, FillMethod, FillOptions, GeoTransform, Geometry, HeatOptions, Number, Overflow,
+    Point, Precision, Size, Surface,
+};
+
+use crate::call::exception;
+
+/// Implements extraction for a wrapper, from a pattern of plain values.
+macro_rules! extracted {
+    ($($(#[$doc:meta])* $name:ident($inner:ty) from $pattern:pat_param = $plain:ty => $value:expr;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub struct $name(pub $inner);
+
+        impl<'py> FromPyObject<'_, 'py> for $name {
+            type Error = PyErr;
+
+            fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+                let $pattern: $plain = object.extract()?;
+                Ok(Self($value))
+            }
+        }
+    )*};
+}
+
+#[derive(FromPyObject)]
+enum Scalar {
+    Signed(i64),
+    Unsigned(u64),
+    Float(f64),
+}
+
+/// Steps and their rate, or a diffusivity and seconds on the ground.
+#[derive(FromPyObject)]
+enum Duration {
+    Steps(u64, f32),
+    Physical(f64, f64, Place),
+}
+
+extracted! {
+    Value(Number) from scalar = Scalar => match scalar {
+        Scalar::Signed(value) => value.into(),
+        Scalar::Unsigned(value) => value.into(),
+        Scalar::Float(value) => value.into(),
+    };
+    Shape(Size) from (height, width) = (usize, usize) => Size::new(width, height);
+    Part(arrays::Part) from (Shape(raster), (row, column)) = (Shape, (usize, usize)) => arrays::Part { raster, column, row };
+    Type(CellType) from name = PyBackedStr => named(&name, &TYPES)?;
+    Meaning(arrays::Meaning) from (Type(cell_type), is_masked, nodata, scale, offset) = (Type, bool, Option<Value>, f64, f64) =>
+        arrays::Meaning { cell_type, nodata: nodata.map(|it| it.0), scale, offset, is_masked };
+    /// An affine transform's six numbers, the length of its unit, any ellipsoid, and any side of squares.
+    Place(arrays::Place) from ([a, b, c, d, e, f], unit, ellipsoid, cell_size) = ([f64; 6], f64, Option<(f64, f64)>, Option<f64>) => {
+        let transform = GeoTransform { origin: Point::new(c, f), column_step: Point::new(a, d), row_step: Point::new(b, e) };
+        let surface = match ellipsoid {
+            Some((semi_major, flattening)) => Surface::Ellipsoid { semi_major, flattening, degrees_per_unit: unit },
+            None => Surface::Plane { metres_per_unit: unit },
+        };
+        arrays::Place { geometry: Geometry { transform, surface }, cell_size }
+    };
+    Add(arrays::Add) from (Value(constant), skip_missing, overflow) = (Value, bool, PyBackedStr) => {
+        let overflows = [("error", Overflow::Error), ("saturate", Overflow::Saturate), ("wrap", Overflow::Wrap)];
+        arrays::Add { constant, skip_missing, overflow: named(&overflow, &overflows)? }
+    };
+    Proximity(arrays::Proximity) from (Place(place), max_distance) = (Place, Option<f64>) => arrays::Proximity { place, max_distance };
+    Heat(HeatOptions<'static>) from (duration, zero_is_source, precision) = (Duration, bool, PyBackedStr) => {
+        let mut options = match duration {
+            Duration::Steps(steps, rate) => HeatOptions::steps(steps, rate),
+            Duration::Physical(diffusivity, seconds, Place(place)) => HeatOptions::physical(diffusivity, seconds, place.measured()),
+        };
+        options.zero_is_source = zero_is_source;
+        options.precision = named(&precision, &[("auto", Precision::Auto), ("f32", Precision::F32), ("f64", Precision::F64)])?;
+        options
+    };
+    Fill(arrays::Fill) from (Place(place), Shape(raster), method, tolerance, enclosed_only, max_distance, memory, may_be_empty) =
+        (Place, Shape, PyBackedStr, Option<f64>, bool, Option<f64>, Option<u64>, bool) => {
+        let mut options = FillOptions::default();
+        options.method = named(&method, &[("smooth", FillMethod::Smooth), ("laplace", FillMethod::Laplace)])?;
+        (options.enclosed_only, options.max_distance) = (enclosed_only, max_distance);
+        let mut fill = arrays::Fill::new(options, tolerance, place, raster).map_err(exception)?;
+        (fill.memory, fill.may_be_empty) = (memory, may_be_empty);
+        fill
+    };
+}
+
+/// By NumPy's short names.
+pub const TYPES: [(&str, CellType); 11] = {
+    use CellType::*;
+    [
+        ("|u1", Byte),
+        ("|i1", Int8),
+        ("<u2", UInt16),
+        ("<i2", Int16),
+        ("<u4", UInt32),
+        ("<i4", Int32),
+        ("<u8", UInt64),
+        ("<i8", Int64),
+        ("<f4", Float32),
+        ("<f8", Float64),
+        ("|b1", Byte),
+    ]
+};
+
+fn named<T: Copy>(name: &str, choices: &[(&str, T)]) -> PyResult<T> {
+    let names = || Vec::from_iter(choices.iter().map(|(name, _)| format!("'{name}'"))).join(", ");
+    let found = choices.iter().find(|(choice, _)| *choice == name).map(|&(_, value)| value);
+    found.ok_or_else(|| {
+        PyValueError::new_err(format!("'{name}' is none of {}; pass one of those.", names()))
+    })
+}
+
+/// A length's number, and whether that is metres.
+#[pyfunction]
+pub fn parse_length(text: &str) -> PyResult<(f64, bool)> {
+    let length: Length = text
+        .parse()
+        .map_err(|why| PyValueError::new_err(format!("'{text}' is no length: {why}.")))?;
+    Ok((length.value(), matches!(length, Length::Metres(_))))
+}
+
+#[pyfunction]
+pub fn metres_in(unit: &str) -> Option<f64> {
+    arrays::metres_in(unit)
+}

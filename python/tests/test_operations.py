@@ -1,0 +1,184 @@
+"""Each operation on NumPy arrays, against references that share no code with it."""
+
+from datetime import timedelta
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import rasterkern as rk
+from support import assert_same, hills, on_each_device, require, scattered, with_voids
+
+
+def upright(west, north, width, height):
+    return SimpleNamespace(a=width, b=0, c=west, d=0, e=-height, f=north)
+
+
+@on_each_device
+@pytest.mark.parametrize(
+    ("types", "constant", "expected"),
+    [
+        (["i2"], 1000, "i4"),
+        (["u1", "u1"], 0, "u2"),
+        (["?", "?"], 0, "u2"),
+        (["u4", "i1"], -1, "i8"),
+        (["i2"], 0.5, "f4"),
+        (["i4"], 0.5, "f8"),
+        (["f2", "f4"], 0, "f4"),
+    ],
+)
+def test_sums_are_true(types, constant, expected, device):
+    ends = [np.iinfo(it) if np.dtype(it).kind in "iu" else np.iinfo("i1") for it in types]
+    arrays = [
+        np.array([[it.min, 1, it.max]]).astype(own) for it, own in zip(ends, types, strict=True)
+    ]
+    true = sum(array.astype(float) for array in arrays) + constant
+    assert_same(rk.add(*arrays, constant, device=device), true.astype(expected))
+
+
+def test_sums_keep_64_bits_and_broadcast():
+    assert rk.add(np.array([2**53 + 1]), np.int8(1)).tolist() == [2**53 + 2]
+    cube, row = hills((2, 3, 4)), np.arange(4, dtype=np.int8)
+    assert_same(rk.add(cube, row, cube[0]), cube.astype("i4") + row + cube[0])
+
+
+def test_sums_that_do_not_fit_are_errors_or_as_asked():
+    cells = np.array([[250, 1]], np.uint8)
+    with pytest.raises(ValueError, match="1 cell.*`dtype`"):
+        rk.add(cells, 10, dtype="uint8")
+    assert rk.add(cells, 10, ot="Byte", overflow="saturate").tolist() == [[255, 11]]
+    assert rk.add(cells, 10, dtype=np.uint8, overflow="wrap").tolist() == [[4, 11]]
+    with pytest.raises(ValueError, match="equals its nodata"):
+        rk.add(cells, 5, nodata=255)
+    with pytest.raises(ValueError, match="does not fit"):
+        rk.add(np.float32([3e38]), np.float32([3e38]))
+
+
+@on_each_device
+def test_missing_cells_stay_missing_in_a_sum(device):
+    a, b = np.array([[1, -9, -9]], np.int16), np.array([[2, 3, -9]], np.int16)
+    assert rk.add(a, b, nodata=-9, device=device).tolist() == [[3, -9, -9]]
+    assert rk.add(a, b, nodata=-9, skip_nodata=True, device=device).tolist() == [[3, 3, -9]]
+    assert_same(rk.add(a, 0.5, nodata=-9, device=device), np.float32([[1.5, np.nan, np.nan]]))
+    masked = rk.add(np.ma.masked_equal(a, 1), b, device=device)
+    assert masked.tolist() == [[None, -6, -18]]
+
+
+@on_each_device
+def test_distances_on_a_plane(device):
+    y, x = np.indices((40, 50))
+    ours = rk.distance(x, transform=upright(100, 900, 3, 4), origin=(101.5, 890), device=device)
+    np.testing.assert_allclose(ours, np.hypot(3 * x, 4 * (y - 2)), rtol=2e-7)
+    assert rk.distance(x, device=device)[20, 25] == 0
+    slant = rk.distance(x + 5, slant=True, from_cell=(0, 0), height=2, z_scale=2, device=device)
+    np.testing.assert_allclose(slant, np.sqrt(x**2 + y**2 + (2 * x - 2) ** 2), rtol=2e-7)
+
+
+@on_each_device
+def test_distances_on_the_globe(device):
+    require("pyproj")
+    import pyproj
+
+    (y, x), place = np.indices((18, 36)), {"transform": upright(-180, 90, 10, 10), "crs": 4326}
+    lon, lat = x * 10.0 - 175, 85.0 - y * 10
+    true = pyproj.Geod(ellps="WGS84").inv(lon, lat, 0 * lon + 175, 0 * lat + 45)[2]
+    ours = rk.distance(x, from_lonlat=(175, 45), device=device, **place)
+    np.testing.assert_allclose(ours, true, rtol=1e-6)
+    np.testing.assert_allclose(rk.proximity(true == 0, device=device, **place), true, rtol=1e-6)
+
+
+@on_each_device
+@pytest.mark.parametrize("share", [0.001, 0.3])
+def test_proximity_equals_brute_force(share, device):
+    cells = scattered((45, 70), share)
+    (y, x), (rows, columns) = np.indices(cells.shape), np.nonzero(cells)
+    east, north = 3 * (columns - x[..., None]), 4 * (y[..., None] - rows)
+    nearest = (east**2 + north**2).argmin(-1)[..., None]
+    east, north = (np.take_along_axis(it, nearest, -1)[..., 0] for it in (east, north))
+    metres, values, bearings = rk.proximity(
+        cells, cell_size=(3, 4), nearest_value=True, direction=True, device=device
+    )
+    assert_same(metres, np.sqrt(east**2 + north**2).astype("f4"))
+    assert_same(values, cells[rows, columns][nearest[..., 0]])
+    expected = np.where(cells, np.nan, np.degrees(np.arctan2(east, north)) % 360)
+    np.testing.assert_allclose(bearings, expected, atol=1e-4)
+
+
+def test_proximitys_options():
+    cells, nan = np.array([[5, 0, -1, 0, 0, 7]]), np.nan
+    for options, expected in [
+        ({"nodata": -1}, [0, 1, 2, 2, 1, 0]),
+        ({"target_values": 7, "max_distance": "0.02km", "cell_size": 10}, [nan] * 3 + [20, 10, 0]),
+        ({"target_values": [5], "nodata": -1, "keep_nodata": True}, [0, 1, nan, 3, 4, 5]),
+        ({"target_values": [0], "fixed_value": 9}, [9, 0, 9, 0, 0, 9]),
+        ({"target_values": [4], "max_distance": 9}, [nan] * 6),
+    ]:
+        assert_same(rk.proximity(cells, **options), np.float32([expected]))
+    metres, values = rk.proximity(cells, nodata=-1, max_distance=1, nearest_value=True, dtype="u1")
+    assert (metres.tolist(), values.tolist()) == ([[0, 1, 255, 255, 1, 0]], [[5, 5, -1, -1, 7, 7]])
+    with pytest.warns(rk.RasterWarning, match="no target"):
+        assert np.isnan(rk.proximity(np.stack([cells, 0 * cells]))[1]).all()
+
+
+def diffused(start, steps, rate, sources):
+    cells = np.where(sources, sources, start).astype(float)
+    cells[np.isnan(start)] = np.nan
+    for _ in range(steps):
+        around = np.pad(cells, 1, constant_values=np.nan)
+        sides = around[1:-1, :-2], around[1:-1, 2:], around[:-2, 1:-1], around[2:, 1:-1]
+        cells = cells + (sources == 0) * rate * np.nansum([side - cells for side in sides], 0)
+    return cells
+
+
+@on_each_device
+def test_heat_equals_a_plain_simulation(device):
+    start, sources = with_voids(hills((40, 50))), scattered((40, 50), 0.01)
+    expected = diffused(start, 30, 0.125, sources)
+    run = {"steps": 30, "rate": 0.125, "sources": sources, "device": device}
+    np.testing.assert_allclose(rk.heat(start, **run), expected, rtol=2e-6)
+    wide = rk.heat(start + np.float64(1e-9), precision="f64", dtype=float, **run)
+    np.testing.assert_allclose(
+        wide, diffused(start + np.float64(1e-9), 30, 0.125, sources), rtol=1e-14
+    )
+    # Squares of 10 m take 0.2 * 100 / 2 = 10 s a step.
+    run = {"diffusivity": 2, "time": timedelta(seconds=95), "cell_size": 10, "device": device}
+    np.testing.assert_allclose(
+        rk.heat(start, **run), diffused(start, 10, 0.19, 0 * sources), rtol=2e-6
+    )
+
+
+def test_heat_warns_of_lost_steps():
+    start = np.tile(288 + 0.05 * np.cos(np.linspace(0, np.pi, 512), dtype="f4"), (64, 1))
+    with pytest.warns(rk.RasterWarning, match="f64"):
+        rk.heat(start, steps=20_000)
+
+
+@on_each_device
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i2", "u8"])
+def test_fill_mends_a_plane_and_keeps_the_rest(dtype, device):
+    y, x = np.indices((30, 40))
+    plane = (100 + 3 * x + 5 * y).astype(dtype)
+    plane[0, 0] = 2**53 + 1 if dtype == "u8" else 1
+    cells = plane.copy()
+    cells[10:15, 12:22] = 0
+    ours = rk.fill(cells, nodata=0, device=device)
+    assert_same(ours[cells != 0], plane[cells != 0])
+    np.testing.assert_allclose(ours, plane, atol=0.011, strict=True)
+
+
+def test_fill_leaves_what_it_is_told_to():
+    heights = hills((60, 70))
+    cells = np.ma.masked_array(heights, np.isnan(with_voids(heights)))
+    left = rk.fill(cells, enclosed_only=True)
+    assert left.dtype == np.int16 and left.mask[-1, 0] and not left.mask[30, 35]
+    assert_same(left[~cells.mask], cells[~cells.mask])
+    near = rk.fill(with_voids(heights, -9).astype("f4"), nodata=-9, max_distance=2)
+    assert np.isnan(near[30, 35]) and not np.isnan(near[12]).any()
+    with pytest.warns(rk.RasterWarning, match="invents"):
+        rk.fill(np.pad(heights, 20), nodata=0)
+
+
+def test_a_stretched_projection_gets_a_warning():
+    require("pyproj")
+    with pytest.warns(rk.RasterWarning, match=r"measures 2\.0"):
+        rk.proximity(np.eye(3), transform=upright(0, 8.4e6, 30, 30), crs="EPSG:3857")
