@@ -168,7 +168,7 @@ fn peer_script(python: &Path, script: &str) -> Outcome<Command> {
 }
 
 /// The median of 3 to 21 runs, as many as fit in a second, after one to warm up.
-fn median(mut measure: impl FnMut() -> Outcome<Duration>) -> Outcome<f64> {
+pub fn median(mut measure: impl FnMut() -> Outcome<Duration>) -> Outcome<f64> {
     measure()?;
     let start = Instant::now();
     let mut times = Vec::new();

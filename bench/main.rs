@@ -11,6 +11,7 @@ mod harness;
 mod heat;
 mod pipeline;
 mod proximity;
+mod python;
 mod report;
 mod terrain;
 mod waits;
@@ -44,6 +45,9 @@ const GROUPS: &[Group] = &[
     ("fill-cpu", fill::cpu),
     ("fill-files", fill::files),
     ("fill-accuracy-files", fill::accuracy),
+    ("python-gpu", python::gpu),
+    ("python-cpu", python::cpu),
+    ("python-dask", python::dask),
 ];
 
 /// Measures rasterkern beside its peers.

@@ -13,15 +13,15 @@ use crate::ground::{Reference, centre, globe};
 use crate::harness::{Bench, Job, OURS, Outcome, public_raster, rasterkern, run};
 use crate::terrain::{self, mirror};
 
-const LARGE: Size = Size::new(16384, 16384);
-const TILE: Size = Size::new(3601, 3601);
+pub const LARGE: Size = Size::new(16384, 16384);
+pub const TILE: Size = Size::new(3601, 3601);
 const MOSAIC: Size = Size::new(10801, 10801);
 const SQUARES: Geometry = Geometry::planar(1.0, 1.0);
 /// Cells that are compared with brute force.
 const SAMPLES: usize = 64;
 
 #[derive(Clone, Copy)]
-enum Pattern {
+pub enum Pattern {
     /// At random, with this chance in a hundred.
     Random(f64),
     /// The world's land, stretched over the grid.
@@ -49,7 +49,7 @@ impl Pattern {
     }
 
     /// `None` if it needs a public raster that is not here.
-    fn mask(self, size: Size) -> Outcome<Option<Vec<u8>>> {
+    pub fn mask(self, size: Size) -> Outcome<Option<Vec<u8>>> {
         let world = match self {
             Coast | Contour => match public_raster(if matches!(self, Coast) {
                 "world.byte.tif"

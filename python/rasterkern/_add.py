@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from . import _core
-from ._input import CHANGED, Inputs, for_datasets, is_labelled
+from ._input import SAME, Inputs, for_datasets, is_labelled
 from ._libraries import NumPy, Raster
 from ._options import Number, Options, choice, number
 
@@ -58,7 +58,7 @@ def add(
     rule = constant, bool(skip_nodata), choice(overflow, "overflow", ("error", "saturate", "wrap"))
     # A bare array could not say that its nodata has changed.
     nodata = None if given.labels else given.nodata
-    return given.hand_out(summed(given.library, given.rasters, rule, given.dtype, nodata), CHANGED)
+    return given.hand_out(summed(given.library, given.rasters, rule, given.dtype, nodata), SAME)
 
 
 def summed(

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _core
 from ._add import FLOAT32, FLOAT64, converted
-from ._input import CHANGED, Inputs, for_datasets
+from ._input import SAME, Inputs, for_datasets
 from ._libraries import Raster
 from ._options import Options, choice, count, number
 
@@ -101,7 +101,7 @@ def heat(
         lent, part = (library.source(scene[0]), held), (shape[-2:], (0, 0))
         _core.heat(library.site, run, part, lent, steps, library.lend(result))
         result = library.written(result)
-    return given.hand_out(converted(library, Raster(result), given.dtype), CHANGED)
+    return given.hand_out(converted(library, Raster(result), given.dtype), SAME)
 
 
 def seconds(time: Any) -> float:

@@ -22,11 +22,9 @@ class Kind(NamedTuple):
     # Of a new quantity. Without one, they are in the input's unit.
     name: str | None = None
     unit: str | None = None
-    # Whether they are the input's own values, or lie among them.
-    is_same: bool = False
 
 
-SAME, CHANGED = Kind(is_same=True), Kind()
+SAME = Kind()
 
 
 def is_labelled(value: Any) -> bool:

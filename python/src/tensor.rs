@@ -83,7 +83,10 @@ fn cell_type(dtype: DLDataType) -> Option<CellType> {
         DLDataTypeCode::FLOAT => &[Float32, Float64],
         _ => &[],
     };
-    by_width.iter().copied().find(|it| 8 * it.bytes() == usize::from(dtype.bits) && dtype.lanes == 1)
+    by_width
+        .iter()
+        .copied()
+        .find(|it| 8 * it.bytes() == usize::from(dtype.bits) && dtype.lanes == 1)
 }
 
 impl Tensor {

@@ -103,6 +103,11 @@ def test_proximity_on_random_shapes_and_chunks():
         check(rk.proximity, cells, tuple(chunks), nearest_value=True, direction=True, **place)
 
 
+def test_proximity_takes_few_tasks_for_each_chunk():
+    lazy = da.zeros((40_960, 40_960), chunks=4096, dtype=bool)
+    assert len(rk.proximity(lazy).dask) < 25 * lazy.npartitions
+
+
 def test_proximity_without_a_target():
     check(rk.proximity, np.zeros(SHAPE), 64, max_distance=5, nearest_value=True)
     with pytest.raises(ValueError, match="Every cell is 0"):
@@ -121,7 +126,7 @@ def test_heat(chunks):
 @pytest.mark.parametrize("gentle_columns", [0, 70])
 def test_heat_on_real_ground(gentle_columns, precision, device):
     # One gentle slope makes `auto` take f64, for all chunks.
-    cells = with_voids(hills(SHAPE))
+    cells = with_voids(np.random.default_rng(5).integers(0, 500, SHAPE))
     cells[:, :gentle_columns] = 288 + 1e-4 * np.arange(gentle_columns)
     run = {"diffusivity": 1, "time": 3e6, **PLACES["tile"]}
     check(rk.heat, cells, 50, device, precision=precision, **run)
@@ -170,7 +175,7 @@ def test_masked_chunks_with_leading_dimensions(call):
     cells = np.ma.masked_array(heights, np.isnan(with_voids(heights)))
     ours, expected = computed(call, cells, (1, 2, 40, 50)), call(cells)
     for own, whole in zip(as_tuple(ours), as_tuple(expected), strict=True):
-        assert_same(own.mask, whole.mask)
+        assert_same(np.ma.getmaskarray(own), np.ma.getmaskarray(whole))
         np.testing.assert_allclose(own.filled(0), whole.filled(0), atol=0.02, strict=True)
 
 

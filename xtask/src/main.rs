@@ -11,6 +11,7 @@ mod ptxas;
 mod run;
 mod setup;
 mod test;
+mod wheel;
 
 use std::process::ExitCode;
 
@@ -30,13 +31,13 @@ mod flags {
             }
             /// Run the lints and the tests.
             cmd test {
-                /// Run only the suite's tests whose names contain this, and no lints.
+                /// Run only the suite's tests whose names contain this, and no lints; or with `python`, that package's checks.
                 optional filter: String
                 /// Fail if there is no GPU.
                 optional --gpu
                 /// Also run the GPU tests under compute-sanitizer.
                 optional --sanitize
-                /// Also try the four ways to install, and the tutorial, outside the checkout.
+                /// Also try the ways to install, and the tutorial, outside the checkout.
                 optional --install
                 /// Also compare the public API with each release's, by cargo-semver-checks.
                 optional --semver
@@ -70,6 +71,8 @@ mod flags {
                 /// Pack this GDAL from conda-forge, such as newest, which starts sooner than a distribution's.
                 optional --gdal version: String
             }
+            /// Make the Python package's wheel, in dist.
+            cmd wheel {}
             /// Write, run and inspect a kernel of your own: new, run or inspect.
             cmd kernel {}
             /// Install what the build needs.
@@ -103,6 +106,7 @@ fn dispatch(project: &Project) -> anyhow::Result<()> {
         XtaskCmd::Bench(flags) => bench::run(project, flags),
         XtaskCmd::Chart(flags) => chart::run(project, flags),
         XtaskCmd::Dist(flags) => dist::run(project, flags),
+        XtaskCmd::Wheel(_) => wheel::build(project).map(drop),
         XtaskCmd::Kernel(_) => kernel::run(project, std::env::args_os().skip(2).collect()),
         XtaskCmd::Setup(flags) => setup::run(project, flags),
     }

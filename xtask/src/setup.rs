@@ -33,22 +33,29 @@ const TEST_PROGRAMS: [(&str, Package); 8] = [
     ("git", Package { apt: "git", dnf: "git" }),
 ];
 const PYTHON: Package = Package { apt: "python3-venv", dnf: "python3" };
-/// The linters, NumPy for its types, the wheel that holds ptxas, and a second reader of TIFF.
-const WHEELS: [&str; 6] = [
+const MATURIN: &str = "maturin==1.17.1";
+/// The linters, the wheel that holds ptxas, a second reader of TIFF, and all that pytest uses on a CPU.
+const WHEELS: [&str; 13] = [
     "ruff==0.17.8",
     "mypy==2.5.0",
-    "numpy>=2,<2.5",
     "nvidia-cuda-nvcc==13.0.88",
     "tifffile==2026.3.3",
     "imagecodecs==2026.3.6",
+    "pytest==9.2.0",
+    "numpy>=2.1,<2.5",
+    "xarray==2026.9.0",
+    "rioxarray==0.19.0",
+    "affine==3.0.1",
+    "netCDF4==1.7.6",
+    "zarr==3.1.6",
+    "dask[array,distributed]==2026.11.0",
 ];
-const WHEEL_PROGRAMS: [&str; 4] = ["ruff", "mypy", "ptxas", "tifffile"];
 
 pub fn run(project: &Project, flags: flags::Setup) -> Result<()> {
     for_host(project)?;
     if flags.all {
         test_programs(project)?;
-        wheels(project)?;
+        python_tools(project)?;
     }
     eprintln!("Everything is installed.");
     Ok(())
@@ -205,18 +212,33 @@ fn test_programs(project: &Project) -> Result<()> {
     confirm_and_run(&programs, commands)
 }
 
-fn wheels(project: &Project) -> Result<()> {
-    let (sh, venv) = (&project.sh, cache()?.join("tools"));
-    let bin = venv.join("bin");
-    if WHEEL_PROGRAMS.iter().all(|program| bin.join(program).is_file()) {
-        return Ok(());
-    }
-    let (pip, python) = (bin.join("pip"), bin.join("python"));
-    let commands =
-        vec![cmd!(sh, "python3 -m venv {venv}"), cmd!(sh, "{pip} install --quiet").args(WHEELS)];
-    confirm_and_run(&WHEEL_PROGRAMS.join(", "), commands)?;
-    let question = "import sysconfig; print(sysconfig.get_path('platlib'))";
+/// Makes sure of maturin, and returns it.
+pub fn maturin(project: &Project) -> Result<PathBuf> {
+    Ok(pip_install(project, "maturin", &[MATURIN])?.join("maturin"))
+}
+
+/// Makes sure of the tools from PyPI that the tests and lints use.
+pub fn python_tools(project: &Project) -> Result<()> {
+    let (sh, bin) = (&project.sh, pip_install(project, "the Python tools", &WHEELS)?);
+    let (python, question) =
+        (bin.join("python"), "import sysconfig; print(sysconfig.get_path('platlib'))");
     let packages = PathBuf::from(cmd!(sh, "{python} -c {question}").read()?);
-    sh.remove_path(bin.join("ptxas"))?;
-    Ok(std::os::unix::fs::symlink(packages.join("nvidia/cu13/bin/ptxas"), bin.join("ptxas"))?)
+    if !bin.join("ptxas").exists() {
+        std::os::unix::fs::symlink(packages.join("nvidia/cu13/bin/ptxas"), bin.join("ptxas"))?;
+    }
+    Ok(())
+}
+
+/// Installs into our virtual environment what it has not been given yet, and returns its `bin`.
+fn pip_install(project: &Project, what: &str, wheels: &[&str]) -> Result<PathBuf> {
+    let (sh, venv) = (&project.sh, cache()?.join("tools"));
+    let (pip, record) = (venv.join("bin/pip"), venv.join("installed"));
+    let installed = sh.read_file(&record).unwrap_or_default();
+    if !wheels.iter().all(|wheel| installed.lines().any(|line| line == *wheel)) {
+        let commands =
+            vec![cmd!(sh, "python3 -m venv {venv}"), cmd!(sh, "{pip} install --quiet {wheels...}")];
+        confirm_and_run(what, commands)?;
+        sh.write_file(record, installed + &wheels.join("\n") + "\n")?;
+    }
+    Ok(venv.join("bin"))
 }

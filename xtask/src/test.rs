@@ -5,6 +5,7 @@ mod install;
 mod lints;
 mod other_gdal;
 mod ptx_check;
+mod python;
 mod scratch;
 mod tutorial;
 
@@ -22,7 +23,10 @@ pub const SUITES: [&str; 2] = ["suite", "workshop_suite"];
 /// The commits whose public API must keep working.
 const RELEASES: [&str; 1] = ["02750c0"];
 /// Builds every test at once, so that all of them share one set of features.
-const SELECTION: &str = "--workspace --exclude emulator";
+const SELECTION: &str = "--workspace --exclude emulator --exclude rasterkern-python";
+
+/// The filter that picks the Python package's steps.
+const PYTHON: &str = "python";
 
 /// Why a step did not run.
 #[derive(Debug)]
@@ -92,6 +96,16 @@ pub fn run(project: &Project, flags: flags::Test) -> Result<()> {
     let mut steps = Steps { strict: flags.strict, ..Steps::default() };
     let filter = flags.filter.as_deref();
 
+    if filter.is_none_or(|it| it == PYTHON)
+        && let Err(error) = setup::python_tools(project)
+    {
+        eprintln!("{error:#}");
+    }
+    if filter == Some(PYTHON) {
+        python::run(project, &mut steps);
+        lints::python(project, &mut steps);
+        return steps.finish();
+    }
     suites(project, &mut steps, filter, flags.sanitize)?;
     if filter.is_none() {
         let cargo_test = || cmd!(sh, "cargo test --quiet").args(SELECTION.split(' '));
@@ -106,7 +120,9 @@ pub fn run(project: &Project, flags: flags::Test) -> Result<()> {
         steps.run("PTX: barriers", || ptx_check::barriers(project));
         steps.run("PTX: rounding", || ptx_check::rounding(project));
         steps.run("PTX: ptxas and spills", || ptx_check::spills(project));
-        lints::run(project, &mut steps);
+        python::run(project, &mut steps);
+        lints::rust(project, &mut steps);
+        lints::python(project, &mut steps);
     }
     if flags.semver {
         steps.run("The released API", || released_api(project));

@@ -1,5 +1,6 @@
 """Cutting Dask arrays, and running a function on each block."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -7,6 +8,8 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+
+MOST_PIECES = 500_000
 
 
 def edges(sizes: Iterable[int]) -> list[int]:
@@ -28,13 +31,24 @@ def merged(sizes: Sequence[int], least: int, multiple: int = 1) -> tuple[int, ..
     return between([*kept, end])
 
 
+def rechunked(array: Any, chunks: Any) -> Any:
+    """By plain tasks, unless they would swamp the scheduler. Dask's shuffle buffers a gigabyte."""
+    chunks = da.core.normalize_chunks(chunks, array.shape)
+    pieces = math.prod(
+        len({*edges(old), *edges(new)}) - 1 for old, new in zip(array.chunks, chunks, strict=True)
+    )
+    if pieces > MOST_PIECES:
+        return array.rechunk(chunks)
+    return array.rechunk(chunks, method="tasks", threshold=MOST_PIECES)
+
+
 def one_by_one(array: Any) -> Any:
     """With one raster in each chunk."""
-    return array.rechunk(dict.fromkeys(range(array.ndim - 2), 1))
+    return rechunked(array, (1,) * (array.ndim - 2) + array.chunks[-2:])
 
 
 def recut(array: Any, rows: Any, columns: Any) -> Any:
-    return array.rechunk((*array.chunks[:-2], rows, columns))
+    return rechunked(array, (*array.chunks[:-2], rows, columns))
 
 
 def blank(array: Any) -> Any:

@@ -18,7 +18,7 @@ from dask.highlevelgraph import HighLevelGraph
 from .. import _core
 from .._fill import Filling, filled
 from .._libraries import NumPy, Raster
-from .blocks import edges, merged, one_by_one, recut
+from .blocks import edges, merged, one_by_one, rechunked, recut
 
 # A smaller chunk would be little but its frame.
 LEAST_SIDE = 8
@@ -62,7 +62,7 @@ def fill_lazily(library: NumPy, raster: Raster, filling: Filling) -> Any:
 
     layers = HighLevelGraph.from_collections(name, graph, [cells])
     meta = np.asarray(cells._meta) if cells.dtype.kind == "f" else cells._meta
-    return da.Array(layers, name, cells.chunks, meta=meta).rechunk(chunks)
+    return rechunked(da.Array(layers, name, cells.chunks, meta=meta), chunks)
 
 
 def worker_memory() -> int | None:

@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._add import FLOAT32, FLOAT64, converted
 from .._libraries import NumPy, Raster
-from .blocks import each_block, merged, one_by_one, recut
+from .blocks import each_block, merged, one_by_one, rechunked, recut
 
 # `auto` judges squares of this side, so chunks start at their corners, and none is smaller.
 SQUARE = 32
@@ -55,7 +55,7 @@ def diffuse_lazily(library: NumPy, scene: list[Raster], run: Any, dtype: np.dtyp
         advance = partial(place.advance, depth, min(depth, steps - done), kept)
         arrays = [*with_halo([state], depth), suits, *sources]
         state = each_block(advance, arrays, kept, rows, columns)
-    return state.rechunk(like.chunks)
+    return rechunked(state, like.chunks)
 
 
 def squarish(chunks: Any, multiple: int) -> list[tuple[int, ...]]:

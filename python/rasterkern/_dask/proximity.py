@@ -16,21 +16,24 @@ from .. import _core
 from .._add import FLOAT32
 from .._libraries import NumPy, Raster
 from .._proximity import Found, Search, look_up, measured
-from .blocks import between, each_block, edges, merged, one_by_one, recut
+from .blocks import between, each_block, edges, merged, one_by_one, rechunked, recut
 
 # The columns in a word of bits.
 STRIP = 32
 # What a row of a window has: its first and last target; and those of the raster's row, with the
 # nearest on each side.
 ENDS, NEIGHBOURS = 2, 4
+# A window has as many cells as a chunk, which a task can evidently hold, or else so many. Each is
+# cut into a piece for every row of chunks, so narrow ones would swamp the scheduler.
+WINDOW_CELLS = 1 << 23
 
 
 def find_lazily(library: NumPy, raster: Raster, search: Search) -> Found:
     worker, chunks, size = library.worker, raster.cells.chunks, raster.cells.shape[-2:]
     _core.check_proximity(search.options, size)
     cells = recut(one_by_one(raster.cells), chunks[-2], merged(chunks[-1], 1, STRIP))
-    # A window has about as many cells as a chunk, which is what the caller thinks a task can hold.
-    most = max(max(chunks[-2]) * max(chunks[-1]) // size[0] // STRIP, 1)
+    budget = max(max(chunks[-2]) * max(chunks[-1]), min(WINDOW_CELLS, math.prod(size) // 16))
+    most = max(budget // size[0] // STRIP, 1)
     windows = [divided(width, most) for width in cells.chunks[-1]]
     widths = tuple(width for chunk in windows for width in chunk)
     in_chunks = dict(zip(edges(cells.chunks[-1]), windows, strict=False))
@@ -40,36 +43,46 @@ def find_lazily(library: NumPy, raster: Raster, search: Search) -> Found:
     pairs = tuple(ENDS * len(chunk) for chunk in windows)
     starts = dict(zip(edges(pairs), in_chunks, strict=False))
     ends = each_block(partial(find_ends, starts, in_chunks), [bits], np.int32, columns=pairs)
-    # Whole rows of ends, with no more bytes in a task than a window's distances have.
-    band = max(min(max(chunks[-2]), size[0] * most * STRIP // (NEIGHBOURS * len(widths))), 1)
-    rows = tuple(
-        part for height in chunks[-2] for part in between([*range(0, height, band), height])
-    )
+    around = around_chunks(ends, ends)
 
-    def beside_windows(of_ends: Any) -> Any:
-        both = [recut(array, rows, -1) for array in (ends, of_ends)]
-        picked = each_block(
-            pick_neighbours, both, of_ends.dtype, columns=(NEIGHBOURS * len(widths),)
-        )
-        return recut(picked, -1, NEIGHBOURS)
+    def beside_windows(of_ends: Any, of_around: Any) -> Any:
+        arrays = [whole_columns(ends), whole_columns(of_ends), around, of_around]
+        fours = tuple(NEIGHBOURS * len(chunk) for chunk in windows)
+        return recut(each_block(pick_within, arrays, of_ends.dtype, columns=fours), -1, NEIGHBOURS)
 
-    arrays = [recut(bits, -1, tuple(map(strips, widths))), beside_windows(ends)]
+    tall_bits = recut(whole_columns(bits), -1, tuple(map(strips, widths)))
+    arrays = [tall_bits, beside_windows(ends, around)]
     if search.spare is not None:
         values = each_block(partial(values_at, starts), [ends, cells], cells.dtype)
-        arrays += [recut(cells, -1, widths), beside_windows(values)]
+        arrays += [recut(cells, -1, widths), beside_windows(values, around_chunks(ends, values))]
     may_lack_targets = search.options[1] is not None or math.prod(cells.shape[:-2]) > 1
     window_widths = dict(zip(edges(widths), widths, strict=False))
     measure = partial(measure_window, worker, search, size, window_widths, may_lack_targets)
     found = each_block(measure, arrays, object, columns=widths)
 
     def result(index: int, dtype: np.dtype) -> Any:
-        return each_block(partial(select, index), [found], dtype).rechunk(chunks)
+        return rechunked(each_block(partial(select, index), [found], dtype), chunks)
 
     return Found(
         result(0, FLOAT32),
         None if search.spare is None else result(1, cells.dtype),
         result(2, FLOAT32) if search.has_bearings else None,
     )
+
+
+def whole_columns(array: Any) -> Any:
+    return recut(array, -1, array.chunks[-1])
+
+
+def around_chunks(ends: Any, of_ends: Any) -> Any:
+    """From something of each window's ends, that of the neighbours of each column of chunks."""
+    rows, count = ends.chunks[-2], ends.numblocks[-1]
+    of_chunks = [
+        recut(each_block(outermost, [ends, it], it.dtype, columns=(ENDS,) * count), rows, -1)
+        for it in (ends, of_ends)
+    ]
+    picked = each_block(pick_neighbours, of_chunks, of_ends.dtype, columns=(NEIGHBOURS * count,))
+    return recut(picked, -1, NEIGHBOURS)
 
 
 def strips(width: int) -> int:
@@ -122,6 +135,24 @@ def pick_neighbours(_: Any, ends: np.ndarray, of_ends: np.ndarray) -> np.ndarray
     none = np.full((*ends.shape[:-1], 1), -1).astype(of_ends.dtype)
     picks = picks.reshape(*ends.shape[:-1], -1)
     return np.take_along_axis(np.concatenate([of_ends, none], -1), picks, -1)
+
+
+def outermost(at: Any, ends: np.ndarray, of_ends: np.ndarray) -> np.ndarray:
+    """The ends of all these windows together."""
+    return pick_neighbours(at, ends, of_ends)[..., [0, 3]]
+
+
+def pick_within(
+    at: Any, ends: np.ndarray, of_ends: np.ndarray, around: np.ndarray, of_around: np.ndarray
+) -> np.ndarray:
+    """As `pick_neighbours`, where all that lies on each side of a chunk is one more window."""
+    # A side has targets if it has a nearest one.
+    around = around[..., [1, 1, 2, 2]]
+    ends, of_ends = (
+        np.concatenate([sides[..., :ENDS], own, sides[..., ENDS:]], -1)
+        for own, sides in ((ends, around), (of_ends, of_around))
+    )
+    return pick_neighbours(at, ends, of_ends)[..., NEIGHBOURS:-NEIGHBOURS]
 
 
 def measure_window(

@@ -14,15 +14,7 @@ from .grid import Grid, flip, mapping_name
 
 NODATA = ("_FillValue", "missing_value", "nodata")
 SCALING = ("scale_factor", "add_offset", "scales", "offsets")
-STALE = (
-    "STATISTICS_",
-    "valid_",
-    "actual_range",
-    "grid_mapping",
-    "nodatavals",
-    "transform",
-    *NODATA,
-)
+STALE = ("STATISTICS_", "valid_", "actual_range", "grid_mapping", "transform", *NODATA, *SCALING)
 # What a new quantity keeps.
 OF_THE_GRID = ("AREA_OR_POINT",)
 
@@ -114,6 +106,8 @@ class Labels:
 
     def label(self, result: Raster, kind: Kind) -> Any:
         attrs = {key: value for key, value in self.data.attrs.items() if is_kept(key, kind)}
+        if (result.scale, result.offset) != (1, 0):
+            attrs |= {"scale_factor": result.scale, "add_offset": result.offset}
         attrs |= {"units": kind.unit} if kind.unit else {}
         cells = flip(xarray.Variable(self.data.dims, result.cells), self.grid.dims, self.flips)
         array = xarray.DataArray(
@@ -152,7 +146,7 @@ class Labels:
 def is_kept(key: Any, kind: Kind) -> bool:
     if kind.name:
         return key in OF_THE_GRID
-    return not str(key).startswith(STALE) and (kind.is_same or key not in SCALING)
+    return not str(key).startswith(STALE)
 
 
 def holds(dtype: np.dtype, value: Number) -> bool:

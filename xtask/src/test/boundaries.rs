@@ -9,7 +9,7 @@ use super::{Steps, build};
 use crate::project::{Project, execute};
 
 /// The folders of `host/src`, each of which may use only those before it. The first two use each other.
-const LAYERS: [&str; 6] = ["device", "grid", "ops", "picture", "files", "jobs"];
+const LAYERS: [&str; 7] = ["device", "grid", "ops", "arrays", "picture", "files", "jobs"];
 /// Text that code may have only in one folder.
 const CONFINED: [(&str, &str); 12] = [
     ("cust::", "device"),

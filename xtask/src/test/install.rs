@@ -1,4 +1,4 @@
-//! The four ways to install, as `docs/install.md` gives them. Each must add 1000 to a tile.
+//! The ways to install, as `docs/install.md` gives them. Each binary must add 1000 to a tile.
 
 use std::path::Path;
 
@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use xshell::{Cmd, cmd};
 
 use super::scratch::{HASTE, Scratch};
-use super::{Steps, tutorial};
+use super::{Steps, python, tutorial};
 use crate::project::{Project, execute};
 use crate::{dist, ptx};
 
@@ -28,6 +28,7 @@ pub(super) fn run(project: &Project, steps: &mut Steps) -> Result<()> {
     steps.run("Install: the packaged crates", || from_crates(&scratch));
     steps.run("Install: as a dependency", || as_dependency(&scratch));
     steps.run("Install: the kernels offline", || offline(&scratch));
+    steps.run("Install: with pip, from git", || with_pip(&scratch));
     steps.run("The tutorial", || tutorial::follow(&scratch));
     Ok(())
 }
@@ -65,6 +66,12 @@ fn from_git(scratch: &Scratch) -> Result<()> {
     // This route alone compiles the kernels from nothing, as every user's first build does.
     execute(install.args([&url, "rasterkern", HASTE]).env_remove("RASTERKERN_PTX_TARGET_DIR"))?;
     adds(scratch, scratch.project.sh.cmd(scratch.path("git/bin/rasterkern")))
+}
+
+fn with_pip(scratch: &Scratch) -> Result<()> {
+    let url = format!("git+file://{}", scratch.path("clone").display());
+    let build = |pip| scratch.building(pip).env("MATURIN_PEP517_ARGS", HASTE);
+    python::works_alone(scratch.project, url.as_ref(), build)
 }
 
 fn from_crates(scratch: &Scratch) -> Result<()> {

@@ -7,7 +7,7 @@ use super::{Steps, need};
 use crate::project::{BARRIER_PROBE, BUILT_IN, GpuCrate, Project, WORKSHOP, execute};
 use crate::ptx;
 
-pub(super) fn run(project: &Project, steps: &mut Steps) {
+pub(super) fn rust(project: &Project, steps: &mut Steps) {
     let sh = &project.sh;
     steps.run("rustfmt", || execute(cmd!(sh, "cargo fmt --all --check")));
     steps.run("clippy", || {
@@ -22,8 +22,10 @@ pub(super) fn run(project: &Project, steps: &mut Steps) {
         let doc = cmd!(sh, "cargo doc --quiet --no-deps --workspace --lib");
         execute(doc.env("RUSTDOCFLAGS", "-D warnings"))
     });
+}
 
-    let _peers = sh.push_dir("bench/peers");
+pub(super) fn python(project: &Project, steps: &mut Steps) {
+    let sh = &project.sh;
     steps.run("ruff", || {
         let ruff = need(project, "ruff")?;
         execute(cmd!(sh, "{ruff} check --no-cache"))
@@ -31,7 +33,7 @@ pub(super) fn run(project: &Project, steps: &mut Steps) {
     });
     steps.run("mypy", || {
         let (mypy, cache) = (need(project, "mypy")?, project.target.join("mypy"));
-        execute(cmd!(sh, "{mypy} --cache-dir {cache} ."))
+        execute(cmd!(sh, "{mypy} --cache-dir {cache}"))
     });
 }
 

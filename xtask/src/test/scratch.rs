@@ -51,8 +51,12 @@ impl<'a> Scratch<'a> {
 
     /// Cargo, as somebody without the checkout has it.
     pub fn cargo(&self, arguments: &str) -> Cmd<'a> {
-        let cargo = self.project.sh.cmd("cargo").args(arguments.split(' '));
-        let cargo = cargo.env("CARGO_TARGET_DIR", self.path("target"));
-        cargo.env("RASTERKERN_PTX_TARGET_DIR", self.path("clone/target/ptx"))
+        self.building(self.project.sh.cmd("cargo").args(arguments.split(' ')))
+    }
+
+    /// Has a command that runs cargo build here.
+    pub fn building(&self, command: Cmd<'a>) -> Cmd<'a> {
+        let command = command.env("CARGO_TARGET_DIR", self.path("target"));
+        command.env("RASTERKERN_PTX_TARGET_DIR", self.path("clone/target/ptx"))
     }
 }
