@@ -7,6 +7,8 @@ use std::time::{Duration, Instant};
 
 use rasterkern::Device;
 
+use crate::path::find;
+
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
 /// The contender that the others are compared with.
@@ -151,11 +153,6 @@ impl Bench {
         }
         self.with_peers && installed
     }
-}
-
-fn find(program: &str) -> Option<PathBuf> {
-    let folders = env::var_os("PATH")?;
-    env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 fn peer_script(python: &Path, script: &str) -> Outcome<Command> {

@@ -9,6 +9,8 @@ mod geodesy;
 mod ground;
 mod harness;
 mod heat;
+#[path = "../tests/support/path.rs"]
+mod path;
 mod pipeline;
 mod proximity;
 mod python;

@@ -47,11 +47,11 @@ def add(
     arrays = []
     constant: Number = 0
     for operand in operands:
-        if np.isscalar(operand) or operand is None or getattr(operand, "shape", None) == ():
-            constant += number(operand.item() if hasattr(operand, "item") else operand, "operand")
+        if is_constant(operand):
+            constant += number(operand.data if is_labelled(operand) else operand, "operand")
         else:
             arrays.append(operand)
-    if not arrays:
+    if not any(getattr(array, "ndim", 1) for array in arrays):
         raise TypeError("There is no array to add; pass at least one.")
     sizes = [array.size if is_labelled(array) else -1 for array in arrays]
     given = Inputs(arrays, options, sizes.index(max(sizes)))
@@ -59,6 +59,12 @@ def add(
     # A bare array could not say that its nodata has changed.
     nodata = None if given.labels else given.nodata
     return given.hand_out(summed(given.library, given.rasters, rule, given.dtype, nodata), SAME)
+
+
+def is_constant(operand: Any) -> bool:
+    """One number that is masked, lazy or on a GPU is not: it broadcasts as an array."""
+    value = operand.data if is_labelled(operand) else operand
+    return np.isscalar(value) or value is None or (type(value) is np.ndarray and value.ndim == 0)
 
 
 def summed(
@@ -102,11 +108,23 @@ def add_arrays(
 
 
 def converted(library: NumPy, raster: Raster, dtype: np.dtype | None) -> Raster:
-    """Its values in another type. Missing cells become NaN, or an integer type's farthest value."""
-    is_plain = raster[1:] == Raster(None)[1:] and not library.is_masked(raster.cells)
-    if dtype is None or (is_plain and dtype == library.dtype(raster.cells)):
+    """Its values in another type. If it has a nodata or a mask, so has an integer result."""
+    if dtype is None:
+        return raster
+    is_plain = raster.nodata is None or math.isnan(raster.nodata)
+    is_plain &= raster[2:] == (1, 0) and not library.is_masked(raster.cells)
+    if is_plain and dtype == library.dtype(raster.cells):
         return raster
     return summed(library, [raster], (0, False, "error"), dtype, None)
+
+
+def floats(cells: Any, can_be_missing: Any) -> Raster:
+    return Raster(cells, math.nan if can_be_missing else None)
+
+
+def can_be_missing(library: NumPy, raster: Raster) -> bool:
+    is_float = library.dtype(raster.cells).kind == "f"
+    return is_float or raster.nodata is not None or library.is_masked(raster.cells)
 
 
 def missing_cells(library: NumPy, raster: Raster) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from . import _core
-from ._add import FLOAT32, converted, missing_cells
+from ._add import FLOAT32, converted, floats, missing_cells
 from ._input import Inputs, Kind, for_datasets
 from ._libraries import NumPy, Raster
 from ._options import Options, number, pair, positive
@@ -96,7 +96,9 @@ def distance(
         )
     if keep_nodata and not slant:
         metres = library.replace(metres, missing_cells(library, raster), math.nan)
-    return given.hand_out(converted(library, Raster(metres), given.dtype), kind)
+    return given.hand_out(
+        converted(library, floats(metres, keep_nodata or slant), given.dtype), kind
+    )
 
 
 def origin_cell(
@@ -113,11 +115,9 @@ def origin_cell(
         origin = place.from_lonlat(pair(from_lonlat, "from_lonlat", "longitude, latitude"))
     if origin is None:
         return size[1] // 2, size[0] // 2
-    if place.transform is None or isinstance(given.options.get("cell_size"), tuple | list):
-        raise ValueError(
-            "`origin` needs the grid's own coordinates; pass `transform`, or `from_cell`."
-        )
-    return _core.locate(place.core, size, pair(origin, "origin", "x, y"))
+    if place.transform is None:
+        raise ValueError("`origin` needs coordinates; pass `from_cell`, or give the array a grid.")
+    return _core.locate(place.own, size, pair(origin, "origin", "x, y"))
 
 
 def slant_of(given: Inputs, place: Place, height: Any, elevation: Any, z_scale: Any) -> Slant:

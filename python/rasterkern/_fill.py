@@ -69,7 +69,10 @@ def fill(
     given = Inputs([cells], options)
     library, (raster,), shape, place = given.library, given.rasters, given.shape(), given.place()
     if given.dtype is not None and given.dtype != library.dtype(raster.cells):
-        raster = converted(library, raster, given.dtype)
+        is_nan = raster.nodata is None and library.dtype(raster.cells).kind == "f"
+        raster = converted(
+            library, raster._replace(nodata=math.nan) if is_nan else raster, given.dtype
+        )
     if library.dtype(raster.cells).kind == "b":
         raise TypeError("Nothing lies between two booleans; pass `dtype`, such as float32.")
     filling = Filling(
@@ -107,4 +110,4 @@ def filled(library: NumPy, raster: Raster, write: Callable[[Any, Any], None]) ->
     if raster.nodata is not None:
         valid &= cells.data != raster.nodata
     write(library.source(raster), (library.lend(out), library.lend(valid)))
-    return np.ma.masked_array(out, ~valid)
+    return np.ma.masked_array(out, ~valid, fill_value=cells.fill_value)

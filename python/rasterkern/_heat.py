@@ -6,9 +6,8 @@ from typing import Any, Literal, Unpack
 import numpy as np
 
 from . import _core
-from ._add import FLOAT32, FLOAT64, converted
+from ._add import FLOAT32, FLOAT64, can_be_missing, converted, floats
 from ._input import SAME, Inputs, for_datasets
-from ._libraries import Raster
 from ._options import Options, choice, count, number
 
 STEPS, RATE = 90, 0.25
@@ -101,7 +100,8 @@ def heat(
         lent, part = (library.source(scene[0]), held), (shape[-2:], (0, 0))
         _core.heat(library.site, run, part, lent, steps, library.lend(result))
         result = library.written(result)
-    return given.hand_out(converted(library, Raster(result), given.dtype), SAME)
+    end = floats(result, can_be_missing(library, scene[0]))
+    return given.hand_out(converted(library, end, given.dtype), SAME)
 
 
 def seconds(time: Any) -> float:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec
 
 import numpy as np
 
-from ._libraries import Raster, is_instance, library_of
+from ._libraries import NumPy, Raster, is_instance, library_of
 from ._options import NAMES, Options, number, result_type
 from ._place import Place, crs_of, place_of, transform_of
 
@@ -38,6 +38,8 @@ class Inputs:
         if not options.keys() <= NAMES:
             unknown, known = sorted(options.keys() - NAMES), ", ".join(sorted(NAMES))
             raise TypeError(f"There is no keyword {unknown[0]!r}; the common ones are {known}.")
+        if len(arrays) > 1 and is_instance(arrays[-1], "xarray", "Dataset"):
+            raise TypeError("A Dataset does not go with one array; pass one of its variables.")
         nodata = options.get("nodata")
         self.options, self.nodata = options, None if nodata is None else number(nodata, "nodata")
         self.labels: Labels | None = None
@@ -51,7 +53,7 @@ class Inputs:
         else:
             rasters = [Raster(array, self.nodata) for array in arrays]
         self.library = library = library_of([raster[0] for raster in rasters], options)
-        self.rasters = [Raster(library.take_in(raster[0]), *raster[1:]) for raster in rasters]
+        self.rasters = [taken_in(library, raster) for raster in rasters]
         self.dtype = result_type(options)
         if self.dtype is not None and self.dtype.itemsize == 8 and not library.has_64_bits:
             raise ValueError(f"JAX has no {self.dtype} here; set `jax_enable_x64`.")
@@ -82,10 +84,21 @@ class Inputs:
         return library.hand_out(cells)
 
 
+def taken_in(library: NumPy, raster: Raster) -> Raster:
+    cells, nodata, scale, offset = raster
+    if nodata is not None and str(getattr(cells, "dtype", "")) in ("float16", "torch.float16"):
+        # The cells are about to be widened, and hold the nodata as they could.
+        with np.errstate(over="ignore"):
+            nodata = float(np.float16(nodata))
+    return Raster(library.take_in(cells), nodata, scale, offset)
+
+
 def masked(cells: np.ndarray, nodata: Any) -> np.ma.MaskedArray:
     if np.ma.isMaskedArray(cells) or (nodata is None and cells.dtype.kind != "f"):
         return np.ma.asarray(cells)
-    return np.ma.masked_array(cells, np.isnan(cells) if nodata is None else cells == nodata)
+    if cells.dtype.kind == "f":
+        return np.ma.masked_array(cells, np.isnan(cells), fill_value=np.nan)
+    return np.ma.masked_array(cells, cells == nodata, fill_value=nodata)
 
 
 def for_datasets(function: Callable[P, Any]) -> Callable[P, Any]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import _core
 from ._options import Number, Options, count, is_cell_type
 
 DLPACK = (1, 0)
@@ -233,18 +234,15 @@ class HostJax(NumPy):
 
 
 class Jax(HostJax):
-    """Arrays on a GPU. JAX lends none of its streams but the one on which it awaits others' arrays.
+    """Arrays on a GPU. JAX keeps its stream to itself, so DLPack orders ours with it both ways."""
 
-    So the work goes there, and each result comes back as such an array.
-    """
-
+    stream = LEGACY_STREAM
     # JAX would reuse an array's memory once it is dropped, so a thread holds it until we are done.
     keeper = ThreadPoolExecutor(1, "rasterkern")
 
     def __init__(self, like: Any) -> None:
         super().__init__(like)
         self.xp, self.gpu = self.jax.numpy, self.place.local_hardware_id
-        self.stream = self.place.get_stream_for_external_ready_events()
         self.lent: list[object] = []
 
     def take_in(self, array: Any) -> Any:
@@ -261,13 +259,27 @@ class Jax(HostJax):
         return array.__dlpack__(stream=self.stream)
 
     def written(self, array: Any) -> Any:
-        result = self.jax.dlpack.from_dlpack(array)
+        result = self.jax.dlpack.from_dlpack(Pending(array, self.site))
         self.keeper.submit(lambda _lent: result.block_until_ready(), self.lent)
         self.lent = []
         return result
 
     def with_64_bits(self) -> AbstractContextManager[Any]:
         return self.jax.enable_x64(True)
+
+
+class Pending:
+    """An array that our stream has yet to fill, as a producer of DLPack."""
+
+    def __init__(self, array: Any, site: Any) -> None:
+        self.array, self.site = array, site
+
+    def __dlpack_device__(self) -> Any:
+        return self.array.__dlpack_device__()
+
+    def __dlpack__(self, *, stream: int | None = None, **options: Any) -> object:
+        _core.hand_over(self.site, stream)
+        return self.array.__dlpack__(stream=stream, **options)
 
 
 def home_of(array: Any) -> tuple[str, Any]:

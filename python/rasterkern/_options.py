@@ -96,7 +96,10 @@ def is_cell_type(dtype: np.dtype) -> bool:
 
 def result_type(options: Options) -> np.dtype | None:
     wanted = options.get("dtype")
-    wanted = options.get("ot") if wanted is None else wanted
+    if options.get("ot") is not None:
+        if wanted is not None:
+            raise TypeError("`ot` is another name for `dtype`; pass one of them.")
+        wanted = options["ot"]
     if wanted is None:
         return None
     if isinstance(wanted, str):

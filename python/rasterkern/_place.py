@@ -28,14 +28,24 @@ class Place(NamedTuple):
     side: float | None = None
     counts_cells: bool = False
     crs: Any = None
+    # Or the width and height that they are taken to have.
+    sides: tuple[float, float] | None = None
 
     @property
-    def core(self) -> tuple[Any, ...]:
+    def own(self) -> tuple[Any, ...]:
         return self.transform or NORTH_UP, self.unit or 1.0, self.ellipsoid, self.side
 
     @property
+    def core(self) -> tuple[Any, ...]:
+        """What to measure by."""
+        if self.sides is None:
+            return self.own
+        (width, height), (a, _, _, _, e, _) = self.sides, self.transform or NORTH_UP
+        return (math.copysign(width, a), 0, 0, 0, math.copysign(height, e), 0), 1.0, None, None
+
+    @property
     def is_in_metres(self) -> bool:
-        return not self.counts_cells and (self.side or self.unit) is not None
+        return not self.counts_cells and (self.side or self.sides or self.unit) is not None
 
     def length(self, value: float | str | None, name: str) -> float | None:
         """A length such as 500 or "2km", in what distances count."""
@@ -51,20 +61,27 @@ class Place(NamedTuple):
 
     def from_lonlat(self, degrees: tuple[float, float]) -> tuple[float, float]:
         """The coordinates of a longitude and latitude on the raster's own datum."""
-        if self.crs is None:
-            raise ValueError("`from_lonlat` needs a CRS; pass `crs`, `origin` or `from_cell`.")
+        if self.crs is None or self.crs.geodetic_crs is None:
+            raise ValueError(
+                "`from_lonlat` needs a CRS on the globe; pass `crs`, `origin` or `from_cell`."
+            )
         if not abs(degrees[1]) <= 90:
             raise ValueError(f"The latitude cannot be {degrees[1]}; the longitude comes first.")
         globe = self.crs.geodetic_crs
         globe = globe.source_crs if globe.is_derived else globe
         x, y = (angle / surface_of(globe)[0] for angle in degrees)
-        return (x, y) if globe == self.crs else transformer(globe, self.crs).transform(x, y)
+        if globe != self.crs:
+            x, y = transformer(globe, self.crs).transform(x, y)
+        to_own_unit = surface_of(self.crs)[0] / (self.unit or 1)
+        return x * to_own_unit, y * to_own_unit
 
     def check_stretch(self, shape: tuple[int, ...]) -> None:
         """Warns if the map's metres are not those of the ground."""
-        if self.crs is None or self.side or self.ellipsoid or not self.crs.is_projected:
+        if self.crs is None or self.side or self.sides or not self.crs.is_projected:
             return
-        stretch = worst_stretch(self.crs.srs, self.transform, shape[-2:])
+        to_crs_unit = (self.unit or 1) / surface_of(self.crs)[0]
+        transform = tuple(it * to_crs_unit for it in self.transform or NORTH_UP)
+        stretch = worst_stretch(self.crs.srs, transform, shape[-2:])
         if abs(stretch - 1) > NOTABLE_STRETCH:
             warn(
                 f"In this projection a metre on the ground measures {stretch:.2f} m, and distances "
@@ -83,20 +100,21 @@ def place_of(options: Options, transform: Transform | None, crs: Any, unit: floa
     counts_cells = choice(options.get("units", "metres"), "units", ("metres", "cells")) == "cells"
     if counts_cells and size is not None:
         raise ValueError('`units="cells"` contradicts `cell_size`; pass one of them.')
+    side, sides = 1.0 if counts_cells else None, None
     if isinstance(size, tuple | list):
         width, height = (positive(it, "cell_size") for it in pair(size, "cell_size", "x, y"))
-        a, _, c, _, e, f = transform or NORTH_UP
-        return Place((math.copysign(width, a), 0, c, 0, math.copysign(height, e), f), 1.0)
-    side = 1.0 if counts_cells else None if size is None else positive(size, "cell_size")
+        sides = width, height
+    elif size is not None:
+        side = positive(size, "cell_size")
     if crs is None:
-        return Place(transform, unit, None, side, counts_cells)
+        return Place(transform, unit, None, side, counts_cells, None, sides)
     if transform is None:
         raise ValueError("`crs` says nothing of the cells without `transform`; pass both.")
     own_unit, ellipsoid = surface_of(crs)
     # netCDF often has kilometres in a CRS of metres.
     if unit is None or ellipsoid or math.isclose(unit, own_unit, rel_tol=1e-5):
         unit = own_unit
-    return Place(transform, unit, ellipsoid, side, counts_cells, crs)
+    return Place(transform, unit, ellipsoid, side, counts_cells, crs, sides)
 
 
 def transform_of(affine: Any) -> Transform:

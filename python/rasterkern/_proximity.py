@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from . import _core
-from ._add import FLOAT32, converted, missing_cells
+from ._add import FLOAT32, converted, floats, missing_cells
 from ._input import SAME, Inputs, Kind, for_datasets
 from ._libraries import NumPy, Raster
 from ._options import Number, Options, number
@@ -108,9 +108,10 @@ def proximity(
         bearings = library.replace(bearings, missing, math.nan) if direction else None
 
     kind = Kind("distance", "metre" if place.is_in_metres and fixed_value is None else None)
-    results = [given.hand_out(converted(library, Raster(distances), given.dtype), kind)]
+    can_be_missing = limit is not None or keep_nodata or math.prod(shape[:-2]) > 1
+    metres = converted(library, floats(distances, can_be_missing), given.dtype)
+    results = [given.hand_out(metres, kind)]
     if spare is not None:
-        can_be_missing = limit is not None or keep_nodata or math.prod(shape[:-2]) > 1
         nodata = spare if can_be_missing and isinstance(spare, int) else None
         results.append(given.hand_out(Raster(values, nodata, *raster[2:]), SAME))
     if direction:
@@ -134,7 +135,7 @@ def spare_value(library: NumPy, raster: Raster, targets: list[Number]) -> Number
         case "f":
             return math.nan
         case "b":
-            return 0
+            return int(0 in targets)
     return int(_core.spare_value(library.meaning(raster), targets))
 
 

@@ -16,8 +16,8 @@ mod module {
     #[pymodule_export]
     use crate::operations::{
         add, add_result, check_fill, check_proximity, distance, fill, fill_apply, fill_settle,
-        fill_survey, fits_f32, heat, heat_steps, heat_suits_f32, locate, pack_targets, proximity,
-        proximity_part, release_memory, spare_value,
+        fill_survey, fits_f32, hand_over, heat, heat_steps, heat_suits_f32, locate, pack_targets,
+        proximity, proximity_part, release_memory, spare_value,
     };
     #[pymodule_export]
     use crate::options::{metres_in, parse_length};

@@ -324,3 +324,13 @@ pub fn fill_apply(
 pub fn release_memory(py: Python) -> PyResult<()> {
     py.detach(arrays::release_memory).map_err(exception)
 }
+
+/// What DLPack asks of a producer whose consumer names this stream. For one that names none, the host waits.
+#[pyfunction]
+pub fn hand_over(py: Python, site: Site, stream: Option<usize>) -> PyResult<()> {
+    // SAFETY: the stream is one that the arrays' own library has named.
+    let order = |stream| unsafe {
+        arrays::hand_over(&site.home, std::ptr::with_exposed_provenance_mut(stream))
+    };
+    py.detach(|| stream.map_or_else(|| site.home.synchronize(), order)).map_err(exception)
+}

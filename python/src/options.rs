@@ -21,6 +21,7 @@ macro_rules! extracted {
         impl<'py> FromPyObject<'_, 'py> for $name {
             type Error = PyErr;
 
+            #[allow(clippy::type_complexity, reason = "the pattern names the parts")]
             fn extract(object: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
                 let $pattern: $plain = object.extract()?;
                 Ok(Self($value))
@@ -32,7 +33,7 @@ macro_rules! extracted {
 #[derive(FromPyObject)]
 enum Scalar {
     Signed(i64),
-    Unsigned(u64),
+    Wide(i128),
     Float(f64),
 }
 
@@ -46,7 +47,7 @@ enum Duration {
 extracted! {
     Value(Number) from scalar = Scalar => match scalar {
         Scalar::Signed(value) => value.into(),
-        Scalar::Unsigned(value) => value.into(),
+        Scalar::Wide(value) => value.to_string().parse().map_err(PyValueError::new_err)?,
         Scalar::Float(value) => value.into(),
     };
     Shape(Size) from (height, width) = (usize, usize) => Size::new(width, height);

@@ -1,5 +1,6 @@
 """A cluster of worker processes, on an array of four times their memory."""
 
+import ctypes
 import os
 import signal
 
@@ -12,24 +13,32 @@ from support import needs_gpu, require
 require("dask", "distributed")
 import dask  # noqa: E402
 import dask.array as da  # noqa: E402
+import psutil  # noqa: E402
 from distributed import Client  # noqa: E402
 
 WORKERS, MEMORY_LIMIT, SIDE, CHUNK = 2, 400e6, 20_480, 1024
 TARGETS = np.array([[SIDE - 1, SIDE - 1], [17, 9000], [12_345, 3]])
 
 
+def cluster(workers, memory_limit):
+    return Client(
+        n_workers=workers, threads_per_worker=1, memory_limit=memory_limit, dashboard_address=None
+    )
+
+
+def own_memory():
+    return psutil.Process().memory_info().rss
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     assert SIDE**2 * 8 >= 4 * WORKERS * MEMORY_LIMIT
-    with (
-        dask.config.set({"temporary-directory": str(tmp_path_factory.mktemp("spill"))}),
-        Client(
-            n_workers=WORKERS,
-            threads_per_worker=1,
-            memory_limit=MEMORY_LIMIT,
-            dashboard_address=None,
-        ) as client,
-    ):
+    spill = {"temporary-directory": str(tmp_path_factory.mktemp("spill"))}
+    with dask.config.set(spill), cluster(WORKERS, MEMORY_LIMIT) as client:
+        # Dask imports any CuPy, SciPy and PyArrow that it finds, and pauses a worker that is full.
+        if max(client.run(own_memory).values()) > MEMORY_LIMIT / 2:
+            assert not os.environ.get("RASTERKERN_STRICT")
+            pytest.skip("the installed packages alone take half of a worker's memory")
         yield client
 
 
@@ -102,22 +111,26 @@ def test_fill_mends_voids_where_chunks_meet(client):
     assert worst_error(rk.fill(made_by(holed), device="cpu"), plane, 3) <= 0.01
 
 
-def test_a_void_too_large_for_a_worker_is_explained(client):
-    cells = da.pad(da.full((3000, 3000), np.nan, chunks=CHUNK), 9)
-    with pytest.raises(MemoryError, match="needs .* of memory.*give the workers more"):
+def test_a_void_too_large_for_a_worker_is_explained():
+    cells = da.pad(da.full((5000, 5000), np.nan, chunks=CHUNK), 9)
+    with (
+        cluster(1, 2e9),
+        pytest.raises(MemoryError, match="needs .* of memory.*give the workers more"),
+    ):
         rk.fill(cells).compute()
 
 
-def driver_is_loaded():
-    with open("/proc/self/maps") as maps:
-        return "libcuda" in maps.read()
+def has_a_context():
+    driver, flags, is_active = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint(), ctypes.c_int()
+    driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(is_active))
+    return bool(is_active.value)
 
 
 @needs_gpu
 def test_workers_use_their_card():
     cells = da.random.default_rng(1).random((4096, 4096), "f4", chunks=2048)
-    with Client(n_workers=1, threads_per_worker=1, dashboard_address=None) as client:
-        assert not any(client.run(driver_is_loaded).values())
+    with cluster(1, None) as client:
+        assert not any(client.run(has_a_context).values())
         ours = rk.heat(cells, steps=2000).compute()
-        assert all(client.run(driver_is_loaded).values())
+        assert all(client.run(has_a_context).values())
         np.testing.assert_array_equal(ours, rk.heat(cells.compute(), steps=2000))

@@ -137,6 +137,11 @@ def test_heat_on_real_ground(gentle_columns, precision, device):
         )
 
 
+def test_heat_names_a_cell_by_its_place_in_the_raster():
+    with pytest.raises(ValueError, match="column 80, row 90"):
+        computed(rk.heat, np.pad([[np.inf]], ((90, 9), (80, 19))), 50)
+
+
 def test_heat_takes_many_steps_between_exchanges():
     lazy = da.zeros((4096, 4096), chunks=2048, dtype="f4")
     assert sum(name.startswith("advance") for name in rk.heat(lazy, steps=1000).dask.layers) == 8

@@ -64,6 +64,30 @@ def test_missing_cells_stay_missing_in_a_sum(device):
     assert masked.tolist() == [[None, -6, -18]]
 
 
+def test_integers_reserve_a_nodata_only_if_a_cell_can_be_missing():
+    assert rk.add([254.0, 255, 300], 0, dtype="u1", overflow="saturate").tolist() == [254, 255, 255]
+    assert rk.proximity([[1, 0]], fixed_value=255, dtype="u1").tolist() == [[0, 255]]
+    assert rk.heat(np.uint8([[255, 255]]), dtype="u1").tolist() == [[255, 255]]
+    assert rk.add([1, np.nan], 1, dtype="i2", nodata=-9).tolist() == [2, -9]
+    assert rk.fill([[1, np.nan, 3]], dtype="i2").tolist() == [[1, 2, 3]]
+    with pytest.raises(ValueError, match="no nodata"):
+        rk.add([1, np.nan], 1, dtype="i2")
+    with pytest.raises(ValueError, match="does not fit"):
+        rk.add(np.zeros(2, "i8"), -(2**63) - 1)
+
+
+def test_what_is_missing_never_passes_for_a_value():
+    assert rk.add(np.ones(2), np.ma.masked).mask.all()
+    cells = np.ma.masked_equal(np.int16([[1, 2, -9999]]), -9999)
+    assert rk.fill(cells, enclosed_only=True).filled().tolist() == [[1, 2, -9999]]
+    assert rk.add(cells, 1).filled()[0, 2] == np.iinfo("i4").min
+    assert rk.fill(np.float16([[1, -9999, 3]]), nodata=-9999).tolist() == [[1, 2, 3]]
+    search = {"target_values": [False], "nearest_value": True, "max_distance": 1}
+    assert rk.proximity(np.ma.array([[True, True, False]]), **search)[1].tolist() == [
+        [None, False, False]
+    ]
+
+
 @on_each_device
 def test_distances_on_a_plane(device):
     y, x = np.indices((40, 50))

@@ -132,6 +132,7 @@ def test_netcdf_with_rising_latitudes(line, call, tmp_path):
     result.rio.to_raster(tmp_path / "rising.tif")
     assert read(tmp_path / "rising.tif")[2] == Affine(1 / 8, 0, 3 - 1 / 16, 0, 1 / 8, 40 - 1 / 16)
     result.to_netcdf(tmp_path / "again.nc")
+    check(line, tmp_path / "dem.nc", call(rioxarray.open_rasterio(tmp_path / "dem.nc")), tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -210,3 +211,36 @@ def test_doubtful_grids_are_explained(dem, tmp_path):
     lost = dem.drop_vars("spatial_ref").assign_attrs(grid_mapping="spatial_ref")
     with pytest.warns(rk.RasterWarning, match="decode_coords"):
         lost.rk.distance()
+
+
+@pytest.mark.filterwarnings("ignore:The raster has no geotransform", "ignore:.*georeferenc")
+@pytest.mark.parametrize("has_control_points", [False, True])
+def test_an_image_without_a_geotransform_counts_cells(has_control_points, tmp_path):
+    corners = [(0, 0, 5, 50), (0, 84, 6, 50), (60, 0, 5, 49)]
+    points = [rasterio.control.GroundControlPoint(*corner) for corner in corners]
+    place = {"gcps": points, "crs": "EPSG:4326"} if has_control_points else {}
+    with rasterio.open(tmp_path / "scan.tif", "w", "GTiff", 84, 60, 1, dtype="uint8", **place) as file:
+        file.write(np.eye(60, 84, 83, "u1"), 1)
+    metres, bearings = rioxarray.open_rasterio(tmp_path / "scan.tif").rk.proximity(direction=True)
+    assert (metres[0, 9, 83], bearings[0, 9, 83], "units" in metres.attrs) == (9, 0, False)
+
+
+def test_what_arithmetic_leaves_of_the_labels_does_not_mislead(tmp_path):
+    path = write(tmp_path / "dem.tif", *GRIDS["south-up"], scale=0.5)
+    dem, masked = (rioxarray.open_rasterio(path, masked=it) for it in (False, True))
+    xr.testing.assert_equal(rk.distance(dem * 1), rk.distance(dem))
+    assert rk.heat(dem > 900, steps=0).max() == 1
+    assert rk.add(masked.copy(data=0 * masked.data - 32768), 0).max() == -16384
+    lazy = rk.add(masked, -masked.chunk().mean())
+    assert lazy.chunks and abs(lazy.mean().compute()) < 1e-3
+
+
+def test_other_coordinates_and_units():
+    km = {"units": "km"}
+    coords = {"y": ("y", [5000.0, 4999], km), "x": ("x", [500.0, 501], km)}
+    cells = xr.DataArray([[1, 0], [0, 0]], coords, ("y", "x")).rio.write_crs(32633)
+    cells = cells.assign_coords(xc=(cells.dims, np.eye(2)), yc=(cells.dims, np.eye(2)))
+    assert cells.rk.proximity()[0, 1] == 1000
+    np.testing.assert_allclose(cells.rk.distance(from_lonlat=(15, 45.153477))[0], [0, 1000], atol=1)
+    oblong = cells.rk.distance(origin=(500, 5000), cell_size=(3, 4))
+    assert oblong.values.tolist() == [[0, 3], [4, 5]]

@@ -3,6 +3,7 @@
 mod cli;
 pub mod driver;
 pub mod ground;
+mod path;
 mod rasters;
 mod suite;
 

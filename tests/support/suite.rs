@@ -8,6 +8,8 @@ use std::sync::LazyLock;
 use libtest_mimic::{Arguments, Trial};
 use rasterkern::Device;
 
+use super::path::find;
+
 /// A test fails by panicking or by returning any error.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -58,11 +60,6 @@ impl Need {
             Self::Emulator => emulator_folder().is_some(),
         }
     }
-}
-
-fn find(program: &str) -> Option<PathBuf> {
-    let folders = env::var_os("PATH")?;
-    env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
 /// The Python that has the package which a script comes with. Needs that `Need::Program`.

@@ -45,12 +45,8 @@ impl Add {
         terms: impl Iterator<Item = Meaning>,
         ask: impl FnOnce(Prospect) -> T,
     ) -> T {
-        let term = |term: Meaning| Encoding {
-            masked: term.is_masked || term.cell_type.is_float(),
-            ..term.encoding()
-        };
         let Self { constant, skip_missing, .. } = self;
-        ask(Prospect { bands: &[terms.map(term).collect()], constant, skip_missing })
+        ask(Prospect { bands: &[terms.map(Meaning::encoding).collect()], constant, skip_missing })
     }
 
     /// For arrays on a GPU it waits only where an integer might not fit. A float that does not fit is
@@ -71,6 +67,8 @@ impl Add {
         let (is_strict, is_float) = (overflow == Overflow::Error, out.cell_type.is_float());
         let always_fits =
             || self.with_prospect(terms.iter().map(|it| it.meaning), |it| it.always_fits(result));
+        let may_be_unmarked =
+            nodata.is_none() && terms.iter().any(|it| it.meaning.cell_type.is_float());
         let rules = Rules {
             constant,
             skip_missing,
@@ -78,7 +76,8 @@ impl Add {
                 overflows_to_infinity: is_strict && home.is_gpu(),
                 ..result.storage(overflow)
             },
-            counts_exceptions: !home.is_gpu() || (is_strict && !is_float && !always_fits()),
+            counts_exceptions: !home.is_gpu()
+                || (!is_float && (may_be_unmarked || (is_strict && !always_fits()))),
         };
         call.check()?;
         // The CPU adds faster than the bus copies.

@@ -84,7 +84,8 @@ impl Heat<'_> {
 
     fn options<'s>(&self, sources: Option<&'s crate::Grid<f32>>) -> HeatOptions<'s> {
         let mut options: HeatOptions = self.options;
-        (options.sources, options.within) = (sources, Some((self.part.raster, self.part.row)));
+        (options.sources, options.within) =
+            (sources, Some((self.part.raster, [self.part.column, self.part.row])));
         options
     }
 

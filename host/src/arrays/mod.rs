@@ -17,6 +17,7 @@ pub use self::distance::{Distance, Slant};
 pub use self::fill::{Fill, Patch, Voids};
 pub use self::heat::Heat;
 pub use self::proximity::{Found, Proximity, Targets};
+use crate::device::Backend;
 use crate::device::choice::Cost;
 pub use crate::device::choice::DeviceChoice;
 use crate::grid::Window;
@@ -88,6 +89,19 @@ impl Part {
         assert!(column + size.width <= raster.width && row + size.height <= raster.height);
         Window { column, row, size }
     }
+}
+
+/// Orders what is queued on `stream` from now on after the work that `device` has been given.
+///
+/// # Safety
+/// As [`Device::gpu_on_stream`], for the device's GPU.
+pub unsafe fn hand_over(device: &Device, stream: *mut std::ffi::c_void) -> Result<()> {
+    let address = stream.expose_provenance();
+    device.dispatch(|backend| match backend {
+        // SAFETY: by this function's contract.
+        Backend::Gpu(gpu) => unsafe { gpu.precede(std::ptr::with_exposed_provenance_mut(address)) },
+        Backend::Cpu => Ok(()),
+    })
 }
 
 /// Gives the driver back the memory that the GPUs keep for later calls.

@@ -40,7 +40,9 @@ impl Ground {
         let flat = centres.matrix2.determinant() == 0.0;
         if flat || !centres.is_finite() || !sound(across, size.width) || !sound(down, size.height) {
             return Err(unmeasurable(format!(
-                "the cells' sides, {across} and {down}, enclose no usable area; give a cell size"
+                "the cells' sides, {:?} and {:?}, enclose no usable area; give a cell size",
+                across.to_array(),
+                down.to_array()
             )));
         }
         if ellipsoid.is_some() {

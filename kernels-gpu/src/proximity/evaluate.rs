@@ -96,11 +96,7 @@ impl Cursor {
     #[inline(always)]
     pub unsafe fn advance<M: Metric>(&mut self, envelope: &Envelope<M, Candidates>, cell: Site) {
         let metric = &envelope.scene.metric;
-        let mut least = metric.cost(cell, self.site);
-        while let cost = metric.cost(cell, self.next_site)
-            && cost < least
-        {
-            least = cost;
+        while metric.cost(cell, self.next_site) < metric.cost(cell, self.site) {
             // SAFETY: by this function's contract.
             unsafe { self.step(envelope) }
         }
@@ -209,12 +205,12 @@ impl<M: Metric> Evaluate<M> {
         }
     }
 
-    /// Writes one column of a run, with the nearest targets if it `names` them.
+    /// Writes one column of a run. If it `is_plain`, the output has neither `nearest` nor a limit.
     ///
     /// # Safety
     /// As [`Stage::run`], and the cells are the caller's alone.
     #[inline(always)]
-    unsafe fn walk(&self, strip: u32, lane: u32, bands: Range<u32>, names: bool) {
+    unsafe fn walk(&self, strip: u32, lane: u32, bands: Range<u32>, is_plain: bool) {
         let Self { scene: scene @ Scene { slab, metric, .. }, output, .. } = self;
         let envelope = scene.envelope(strip, lane);
         // SAFETY: by this function's contract.
@@ -244,9 +240,10 @@ impl<M: Metric> Evaluate<M> {
                     if M::IS_QUICK && length.is_nan() {
                         return slab.mark_far(strip, bands.start);
                     }
-                    distances.set(0, limited(length, output.limit));
-                    if names {
-                        self.name_target(&envelope, &cursor, row, limited(length, output.limit));
+                    let distance = if is_plain { length } else { limited(length, output.limit) };
+                    distances.set(0, distance);
+                    if !is_plain && !output.nearest.is_empty() {
+                        self.name_target(&envelope, &cursor, row, distance);
                     }
                     (row, distances) = (row + 1, distances.skip(output.width as usize));
                 }
@@ -269,16 +266,17 @@ impl<M: Metric> Stage for Evaluate<M> {
 
     #[inline(always)]
     unsafe fn run(&self, item: usize) {
-        let (lane, names) = (item as u32 % SIDE, !self.output.nearest.is_empty());
+        let (lane, Output { nearest, limit, .. }) = (item as u32 % SIDE, self.output);
+        let is_plain = nearest.is_empty() && limit == f32::INFINITY;
         // SAFETY: the run is the slab's, and this column of it is this item's alone.
         unsafe {
             match self.tiles(item / SIDE as usize) {
                 Some((strip, _)) if lane >= self.scene.slab.columns_in(strip) => {}
                 // A loop of its own, where lengths are cheap enough for that to matter.
-                Some((strip, bands)) if (M::IS_FLAT || M::IS_QUICK) && !names => {
-                    self.walk(strip, lane, bands, false)
+                Some((strip, bands)) if (M::IS_FLAT || M::IS_QUICK) && is_plain => {
+                    self.walk(strip, lane, bands, true)
                 }
-                Some((strip, bands)) => self.walk(strip, lane, bands, names),
+                Some((strip, bands)) => self.walk(strip, lane, bands, false),
                 None => {}
             }
         }

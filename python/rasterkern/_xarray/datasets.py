@@ -18,7 +18,10 @@ def each_variable(function: Callable[..., Any], arguments: Any, keywords: Any) -
     results = {}
     for name in names:
         own = {key: variable(value, name) for key, value in keywords.items()}
-        result = function(*(variable(value, name) for value in arguments), **own)
+        try:
+            result = function(*(variable(value, name) for value in arguments), **own)
+        except ValueError as error:
+            raise ValueError(f"In {name!r}: {error}") from None
         results[name] = result if isinstance(result, tuple) else (result,)
     datasets = tuple(
         xarray.Dataset(dict(zip(names, arrays, strict=True)), attrs=first.attrs)

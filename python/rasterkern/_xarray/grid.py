@@ -10,6 +10,7 @@ from .._place import NORTH_UP, Transform, apply, crs_of, warn
 
 # The share of a cell by which coordinates may miss their grid. Many files store them as float32.
 SLACK = 0.01
+IDENTITY = (1, 0, 0, 0, 1, 0)
 DEGREES = ("degree", "degrees", "degree_", "degrees_")
 LONGITUDES = {"lon", "long", "longitude"} | {it + to for it in DEGREES for to in ("e", "east")}
 LATITUDES = {"lat", "latitude"} | {it + to for it in DEGREES for to in ("n", "north")}
@@ -53,7 +54,12 @@ class Grid:
         if "GeoTransform" in self.mapping:
             c, a, b, f, d, e = map(float, str(self.mapping["GeoTransform"]).split())
             self.stored = a, b, c, d, e, f
-        self.transform, self.is_even = self.measure()
+        self.transform, self.is_even, self.is_as_stored = self.measure()
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its coordinates only count the cells of an image that has no geotransform."""
+        return self.is_as_stored and self.stored == IDENTITY
 
     def crs(self) -> Any:
         """The one that it declares, or else WGS 84 for longitudes and latitudes."""
@@ -69,7 +75,13 @@ class Grid:
                 'with `decode_coords="all"`, or pass `crs`.'
             )
         rows, columns = (words(self.data, dim) for dim in self.dims)
-        is_geographic = rows & LATITUDES and columns & LONGITUDES and self.transform
+        # rioxarray renames netCDF's dimensions, and keeps their attributes as GDAL names them.
+        units = {
+            str(it).lower() for key, it in self.data.attrs.items() if str(key).endswith("#units")
+        }
+        is_geographic = (
+            (rows | units) & LATITUDES and (columns | units) & LONGITUDES and self.transform
+        )
         return crs_of("EPSG:4326") if is_geographic else None
 
     def unit(self) -> float | None:
@@ -79,7 +91,7 @@ class Grid:
     def centres(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The x and y of the cells in the first row, and of those in the first column."""
         coords, (rows, columns) = self.data.coords, self.dims
-        if "xc" in coords and "yc" in coords and coords["xc"].ndim == 2:
+        if columns not in coords and "xc" in coords and "yc" in coords and coords["xc"].ndim == 2:
             # rioxarray's names, for a rotated grid.
             both = [coords[name].transpose(rows, columns) for name in ("xc", "yc")]
             return np.array([it[0] for it in both], float), np.array(
@@ -90,11 +102,11 @@ class Grid:
         y, x = (coords[dim].values.astype(float) for dim in self.dims)
         return np.array([x, np.full_like(x, y[0])]), np.array([np.full_like(y, x[0]), y])
 
-    def measure(self) -> tuple[Transform | None, bool]:
-        """The transform, and whether it fits. The stored one goes stale, so coordinates lead."""
+    def measure(self) -> tuple[Transform | None, bool, bool]:
+        """The transform, whether it fits, and whether it is a slice of the stored one."""
         lines = None if 0 in self.data.shape else self.centres()
         if lines is None:
-            return self.stored, True
+            return self.stored, True, self.stored is not None
         steps = [(line[:, -1] - line[:, 0]) / max(line.shape[1] - 1, 1) for line in lines]
         longest = max(np.hypot(*step) for step in steps) or 1.0
         a, b, _, d, e, _ = self.stored or np.multiply(NORTH_UP, longest)
@@ -106,8 +118,8 @@ class Grid:
         x, y = lines[0][:, 0]
         own = tuple(np.array([a, b, x - (a + b) / 2, d, e, y - (d + e) / 2]).tolist())
         if self.stored and fits(exact := part_of(self.stored, own), lines):
-            return exact, True
-        return own, fits(own, lines)
+            return exact, True, True
+        return own, fits(own, lines), False
 
     def turned_like(self, transform: Transform | None) -> tuple[bool, bool]:
         """Whether its rows, and its columns, run against those of a transform."""

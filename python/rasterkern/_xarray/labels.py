@@ -9,7 +9,7 @@ import xarray
 from .._input import Kind, is_labelled
 from .._libraries import Raster
 from .._options import Number, Options, number
-from .._place import NORTH_UP, Place, crs_of, horizontal, place_of
+from .._place import NORTH_UP, Place, crs_of, horizontal, place_of, warn
 from .grid import Grid, flip, mapping_name
 
 NODATA = ("_FillValue", "missing_value", "nodata")
@@ -31,8 +31,12 @@ class Labels:
             raise TypeError("A DataArray brings its grid; leave `transform` out, or pass `.data`.")
         self.source, self.options, self.given = data, options, Grid(data)
         self.data, stored = self.given.data, self.given.stored
-        is_gdals = stored and ("rasterio_dtype" in data.encoding or stored[1] or stored[3])
-        self.flips = self.given.turned_like(stored if is_gdals else NORTH_UP)
+        # GDAL turns netCDF north-up, and leaves other formats as they are.
+        is_gdals = "AREA_OR_POINT" in data.attrs or "rasterio_dtype" in data.encoding
+        stays = stored and (is_gdals or self.given.is_plain or stored[1] or stored[3])
+        self.flips = self.given.turned_like(
+            stored if stays and self.given.is_as_stored else NORTH_UP
+        )
         self.grid = self.given.flipped(self.flips)
         self.crs = self.grid.crs() if options.get("crs") is None else crs_of(options["crs"])
 
@@ -47,6 +51,14 @@ class Labels:
                 f"The coordinates of {grid.dims} are not evenly spaced; interpolate them to a "
                 "regular grid, or pass `cell_size`."
             )
+        if grid.is_plain:
+            place = place_of(options, None, None, None)
+            if self.crs is not None and not (place.side or place.sides):
+                warn(
+                    "The raster has no geotransform, so its cells count as squares of side 1. For "
+                    "metres, pass `cell_size`, or put it on a grid with `rio.reproject`."
+                )
+            return place
         crs = self.crs if grid.transform or options.get("crs") is not None else None
         return place_of(options, grid.transform, crs, grid.unit())
 
@@ -61,7 +73,11 @@ class Labels:
         """Any of a call's arrays, laid out as the result is computed."""
         if array is self.source:
             return raster_of(self.grid.data, nodata)
-        if not is_labelled(array):
+        if np.ndim(array) == 0 and not is_labelled(array):
+            return Raster(array, nodata)
+        if is_labelled(array) and not set(array.dims) & set(self.grid.dims) and array.ndim < 2:
+            other = array.reset_coords(drop=True)
+        elif not is_labelled(array):
             dims = (
                 self.source.dims
                 if np.ndim(array) == self.source.ndim
@@ -159,16 +175,22 @@ def holds(dtype: np.dtype, value: Number) -> bool:
 
 def raster_of(data: Any, nodata: Number | None) -> Raster:
     """`nodata` is missing too, beside any that the array declares."""
-    attrs, encoding = data.attrs, data.encoding
+    attrs, is_float = data.attrs, data.dtype.kind == "f"
+    if data.dtype.kind == "b":
+        # A comparison keeps the attributes of what it has compared.
+        return Raster(data.data)
     if len(set(attrs.get("scales", ()))) > 1 or len(set(attrs.get("offsets", ()))) > 1:
         raise ValueError("The bands differ in scale; open the file with `mask_and_scale=True`.")
-    # The encoding describes the file. Its nodata can be among these values unless they are scaled.
-    is_scaled = (encoding.get("scale_factor", 1), encoding.get("add_offset", 0)) != (1, 0)
-    found = [place.get(key) for place in (attrs, {} if is_scaled else encoding) for key in NODATA]
-    marks = [it for value in (*found, nodata) if value is not None for it in np.ravel(value)]
+    declared = [attrs.get(key) for key in NODATA]
+    encoded = [data.encoding.get(key) for key in NODATA]
+    # Floats have had the file's nodata turned into NaN.
+    found = [*declared, *([] if is_float else encoded), nodata]
+    marks = [it for value in found if value is not None for it in np.ravel(value)]
     marks = list(dict.fromkeys(number(mark, "nodata") for mark in marks if mark == mark))
-    if data.dtype.kind != "f":
+    if not is_float:
         marks = [mark for mark in marks if holds(data.dtype, mark)]
+    elif not marks and any(value is not None for value in (*declared, *encoded)):
+        marks = [math.nan]
     for other in marks[1:]:
         data = data.where(data != other, data.dtype.type(marks[0]))
     scale, offset = (

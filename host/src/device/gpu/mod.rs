@@ -4,6 +4,7 @@ mod bounce;
 mod card;
 mod context;
 mod driver;
+mod event;
 mod launch;
 mod memory;
 mod ptx;

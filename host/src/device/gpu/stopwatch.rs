@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::time::Duration;
 
 use cust::error::CudaResult;
-use cust::sys;
 
-use super::{Gpu, raw};
+use super::Gpu;
+use super::event::Event;
 use crate::Result;
 
 struct Stopwatch {
@@ -15,35 +15,6 @@ struct Stopwatch {
     started: bool,
     /// Whether a kernel was queued after `end` was last recorded.
     running: bool,
-}
-
-/// cust's events take only streams that it has made.
-struct Event(sys::CUevent);
-
-impl Event {
-    fn new() -> CudaResult<Self> {
-        let mut event = std::ptr::null_mut();
-        // SAFETY: the driver writes one handle.
-        raw(unsafe { sys::cuEventCreate(&mut event, 0) }).map(|()| Self(event))
-    }
-
-    fn record(&self, gpu: &Gpu) -> CudaResult<()> {
-        // SAFETY: both are alive.
-        raw(unsafe { sys::cuEventRecord(self.0, gpu.stream) })
-    }
-
-    fn milliseconds_since(&self, start: &Self) -> CudaResult<f32> {
-        let mut time = 0.0;
-        // SAFETY: both are alive, and the driver writes one float.
-        raw(unsafe { sys::cuEventElapsedTime(&mut time, start.0, self.0) }).map(|()| time)
-    }
-}
-
-impl Drop for Event {
-    fn drop(&mut self) {
-        // SAFETY: it is not used again.
-        unsafe { sys::cuEventDestroy_v2(self.0) };
-    }
 }
 
 thread_local! {

@@ -66,3 +66,32 @@ impl Drop for Mapping {
         let _ = unsafe { munmap(std::ptr::with_exposed_provenance_mut(self.address), self.len) };
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+
+    use super::*;
+
+    /// A machine with few cores never maps an output.
+    #[test]
+    fn threads_write_pieces_that_share_pages() -> io::Result<()> {
+        const PIECE: usize = 300_007;
+        let (file, mut written) = (tempfile::tempfile()?, vec![0; 9 * PIECE]);
+        file.set_len(written.len() as u64)?;
+        // SAFETY: the file is the test's own, and each thread has another piece.
+        unsafe {
+            let mapping = &Mapping::new(&file, written.len())?;
+            std::thread::scope(|scope| {
+                for piece in 0..9 {
+                    scope.spawn(move || {
+                        mapping.write(piece * PIECE, &[piece as u8 + 1; PIECE]).expect("room")
+                    });
+                }
+            });
+        }
+        file.read_exact_at(&mut written, 0)?;
+        assert!(written.iter().enumerate().all(|(at, &byte)| usize::from(byte) == at / PIECE + 1));
+        Ok(())
+    }
+}

@@ -62,8 +62,8 @@ pub struct HeatOptions<'a> {
     /// The numbers that the run computes in.
     pub precision: Precision,
     duration: Duration,
-    /// For a window: its raster's size, and its own first row there.
-    pub(crate) within: Option<(Size, usize)>,
+    /// For a window: its raster's size, and its own first column and row there.
+    pub(crate) within: Option<(Size, [usize; 2])>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -112,7 +112,7 @@ impl<'a> HeatOptions<'a> {
     }
 
     fn pace(&self, size: Size) -> Result<Pace> {
-        let (raster, first_row) = self.within.unwrap_or((size, 0));
+        let (raster, [_, first_row]) = self.within.unwrap_or((size, [0, 0]));
         let Pace { steps, rates } = Pace::of(self.duration, raster)?;
         let rows = if rates.len() == 1 { 0..1 } else { first_row..first_row + size.height };
         Ok(Pace { steps, rates: rates[rows].to_vec() })
@@ -147,9 +147,15 @@ pub fn heat_into(start: &Grid<f32>, options: &HeatOptions, out: &mut ViewMut<f32
 }
 
 /// Names the first cell of a layout that is marked `too_hot`.
-fn too_hot_error<M: PartialEq>(layout: Layout, marks: &[M], too_hot: M) -> Error {
+fn too_hot_error<M: PartialEq>(
+    layout: Layout,
+    marks: &[M],
+    too_hot: M,
+    options: &HeatOptions,
+) -> Error {
     let first = marks.iter().position(|mark| *mark == too_hot).unwrap_or_default();
-    let (column, row) = (first % layout.pitch, first / layout.pitch);
+    let [left, top] = options.within.map_or([0, 0], |(_, corner)| corner);
+    let (column, row) = (left + first % layout.pitch, top + first / layout.pitch);
     let cause = format!(
         "the temperature or source at column {column}, row {row} is infinite or beyond \
          ±{HOTTEST:e}; if that value stands for a missing cell, declare it as nodata"

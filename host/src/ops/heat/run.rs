@@ -88,7 +88,7 @@ impl HeatRun {
         options: &HeatOptions,
     ) -> Result<Self> {
         let pace = options.pace(start.size())?;
-        let double = Double::new(start, sources, options.zero_is_source, &pace.rates)?;
+        let double = Double::new(start, sources, options, &pace.rates)?;
         Ok(Self::of(Engine::Double(double), pace))
     }
 

@@ -31,7 +31,12 @@ impl Single {
             Backend::Cpu => Ok((None, cpu::prepare(start, options, &mut state)?)),
         })?;
         if too_hot {
-            return Err(too_hot_error(state.layout, &state.roles.to_vec()?, Role::TOO_HOT));
+            return Err(too_hot_error(
+                state.layout,
+                &state.roles.to_vec()?,
+                Role::TOO_HOT,
+                options,
+            ));
         }
         Ok(Self { state, plan })
     }

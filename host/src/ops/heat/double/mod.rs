@@ -9,7 +9,7 @@ use kernels_gpu::heat::Layout;
 use kernels_gpu::heat::double::layout::{Float, Start};
 use kernels_gpu::heat::double::{Links, Rates};
 
-use super::too_hot_error;
+use super::{HeatOptions, too_hot_error};
 use crate::device::{Backend, Buffer};
 use crate::{Device, Grid, Result};
 
@@ -28,7 +28,7 @@ impl Double {
     pub fn new<F: Float>(
         start: &Grid<F>,
         sources: Option<&Grid<F>>,
-        zero_is_source: bool,
+        options: &HeatOptions,
         rates: &[Rates],
     ) -> Result<Self> {
         assert!(!rates.is_empty());
@@ -44,7 +44,13 @@ impl Double {
         let (values, stride) = start.strided_span();
         let (sources, sources_stride) = sources.map_or((Span::EMPTY, 0), Grid::strided_span);
         let strides = [stride, sources_stride];
-        let start = Start { size: layout.size, values, sources, strides, zero_is_source };
+        let start = Start {
+            size: layout.size,
+            values,
+            sources,
+            strides,
+            zero_is_source: options.zero_is_source,
+        };
         // SAFETY: the spans are of borrowed grids, which have the run's size and device.
         let too_hot = device.dispatch(|backend| unsafe {
             match backend {
@@ -53,7 +59,7 @@ impl Double {
             }
         })?;
         if too_hot {
-            return Err(too_hot_error(layout, &run.links.to_vec()?, Links::TOO_HOT));
+            return Err(too_hot_error(layout, &run.links.to_vec()?, Links::TOO_HOT, options));
         }
         Ok(run)
     }
