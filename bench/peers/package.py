@@ -61,7 +61,9 @@ def on_cpu(mask: np.ndarray) -> None:
 
         places = np.arange(len(mask), dtype=float)
         raster = xarray.DataArray(mask.astype("f4"), {"y": places, "x": places})
-        report(job, "xarray-spatial", cpu_seconds(lambda: proximity(raster)))
+        # Numba compiles at the first call.
+        proximity(raster[::50, ::50])
+        report(job, "xarray-spatial", once(lambda: proximity(raster))[1])
 
 
 def on_gpu(mask: np.ndarray) -> None:

@@ -11,6 +11,7 @@ from ._input import SAME, Inputs, for_datasets, is_labelled
 from ._libraries import NumPy, Raster
 from ._options import Number, Options, choice, number
 
+SCALARS = (int, float, complex, str, bytes, np.generic)
 FLOAT32, FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
 
@@ -64,7 +65,8 @@ def add(
 def is_constant(operand: Any) -> bool:
     """One number that is masked, lazy or on a GPU is not: it broadcasts as an array."""
     value = operand.data if is_labelled(operand) else operand
-    return np.isscalar(value) or value is None or (type(value) is np.ndarray and value.ndim == 0)
+    is_scalar = value is None or isinstance(value, SCALARS)
+    return is_scalar or (type(value) is np.ndarray and value.ndim == 0)
 
 
 def summed(
@@ -93,7 +95,7 @@ def add_arrays(
     library: NumPy, rests: list[Any], rule: Any, dtype: Any, nodata: Number | None, *arrays: Any
 ) -> Any:
     shape = flat = tuple(arrays[0].shape)
-    if any(array.shape != shape for array in arrays):
+    if len(arrays) > 1 and any(array.shape != shape for array in arrays):
         shape = flat = np.broadcast_shapes(*(array.shape for array in arrays))
         arrays = tuple(library.broadcast(array, shape) for array in arrays)
     elif len(shape) > 2 and 0 not in shape:

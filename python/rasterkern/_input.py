@@ -24,7 +24,7 @@ class Kind(NamedTuple):
     unit: str | None = None
 
 
-SAME = Kind()
+SAME, NOWHERE = Kind(), Place()
 
 
 def is_labelled(value: Any) -> bool:
@@ -68,6 +68,8 @@ class Inputs:
     def place(self) -> Place:
         if self.labels is not None:
             return self.labels.place()
+        if not self.options:
+            return NOWHERE
         affine, crs = self.options.get("transform"), self.options.get("crs")
         transform = None if affine is None else transform_of(affine)
         return place_of(self.options, transform, None if crs is None else crs_of(crs), None)

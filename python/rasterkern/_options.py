@@ -45,14 +45,18 @@ class Options(TypedDict, total=False):
     threads: int | None
 
 
+# A larger integer is not even a float.
+MOST_BITS = 1000
 NAMES = Options.__optional_keys__
 
 
 def number(value: Any, name: str) -> Number:
     """A Python number, with all the bits of an integer."""
+    if type(value) is float or (type(value) is int and value.bit_length() < MOST_BITS):
+        return value
     if isinstance(value, np.ndarray | np.generic) and value.ndim == 0:
         value = value.item()
-    if isinstance(value, Integral) and abs(int(value)).bit_length() < 1000:
+    if isinstance(value, Integral) and abs(int(value)).bit_length() < MOST_BITS:
         return int(value)
     if isinstance(value, Real) and not isinstance(value, Integral):
         return float(value)

@@ -3,7 +3,6 @@
 mod cli;
 pub mod driver;
 pub mod ground;
-mod path;
 mod rasters;
 mod suite;
 

@@ -8,7 +8,9 @@ use std::sync::LazyLock;
 use libtest_mimic::{Arguments, Trial};
 use rasterkern::Device;
 
-use super::path::find;
+#[path = "path.rs"]
+mod path;
+use self::path::find;
 
 /// A test fails by panicking or by returning any error.
 pub type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
