@@ -5,18 +5,24 @@ use core::marker::PhantomData;
 /// Names a kernel entry that takes one `P` by value. Made by [`kernel!`](crate::kernel!).
 pub struct Kernel<P> {
     name: &'static str,
+    mark: &'static str,
     parameters: PhantomData<fn(P)>,
 }
 
 impl<P> Kernel<P> {
     #[doc(hidden)]
-    pub const fn new(name: &'static str, _body: unsafe fn(P)) -> Self {
-        Self { name, parameters: PhantomData }
+    pub const fn new(name: &'static str, mark: &'static str, _body: unsafe fn(P)) -> Self {
+        Self { name, mark, parameters: PhantomData }
     }
 
     /// The entry's name in the PTX.
     pub const fn name(self) -> &'static str {
         self.name
+    }
+
+    /// A comment that is in a PTX file only if its entry of that name is this kernel's.
+    pub const fn mark(self) -> &'static str {
+        self.mark
     }
 }
 
@@ -38,20 +44,42 @@ impl<P> Copy for Kernel<P> {}
 macro_rules! kernel {
     ($($(#[$doc:meta])* $vis:vis const $handle:ident = $entry:ident($params:ty) => $body:expr;)+) => {$(
         $(#[$doc])*
-        $vis const $handle: $crate::Kernel<$params> = $crate::Kernel::new(stringify!($entry), $body);
+        $vis const $handle: $crate::Kernel<$params> =
+            $crate::Kernel::new(stringify!($entry), $crate::entry_mark!($entry), $body);
 
         #[allow(unexpected_cfgs, reason = "the PTX build sets it, for the crate that it compiles")]
         const _: () = {
             #[cfg(kernel_entries)]
-            #[unsafe(export_name = stringify!($entry))]
-            unsafe extern "ptx-kernel" fn entry(params: $params) {
-                let body: unsafe fn($params) = $body;
-                // SAFETY: the launcher upholds the body's contract.
-                unsafe { body(params) }
-            }
+            $crate::ptx_entry!($entry, $params, $body);
             $crate::emulated_entry!($entry, $params, $body);
         };
     )+};
+}
+
+#[doc(hidden)]
+#[macro_export]
+macro_rules! entry_mark {
+    ($entry:ident) => {
+        concat!("// ", stringify!($entry), " is declared in ", module_path!(), ".")
+    };
+}
+
+#[cfg(target_os = "cuda")]
+#[doc(hidden)]
+#[macro_export]
+#[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
+macro_rules! ptx_entry {
+    ($entry:ident, $params:ty, $body:expr) => {
+        core::arch::global_asm!($crate::entry_mark!($entry));
+
+        #[unsafe(export_name = stringify!($entry))]
+        #[deny(improper_ctypes_definitions)]
+        unsafe extern "ptx-kernel" fn entry_point(params: $params) {
+            let run: unsafe fn($params) = $body;
+            // SAFETY: the launcher upholds the body's contract.
+            unsafe { run(params) }
+        }
+    };
 }
 
 #[cfg(feature = "emulate")]
@@ -61,12 +89,12 @@ macro_rules! emulated_entry {
     ($entry:ident, $params:ty, $body:expr) => {
         #[unsafe(export_name = concat!("emulated_", stringify!($entry)))]
         static EXPORTED: $crate::intrinsics::emulated::Exported =
-            $crate::intrinsics::emulated::Exported { entry, parameter_bytes: size_of::<$params>() };
+            $crate::intrinsics::emulated::Exported { entry: entry_point, parameter_bytes: size_of::<$params>() };
 
-        unsafe extern "C-unwind" fn entry(params: *const core::ffi::c_void) {
-            let body: unsafe fn($params) = $body;
+        unsafe extern "C-unwind" fn entry_point(params: *const core::ffi::c_void) {
+            let run: unsafe fn($params) = $body;
             // SAFETY: the launcher passes its parameters, and upholds the body's contract.
-            unsafe { body(params.cast::<$params>().read()) }
+            unsafe { run(params.cast::<$params>().read()) }
         }
     };
 }

@@ -1,15 +1,23 @@
-//! The kernels of rasterkern.
+//! All that a kernel is written with, and the kernels of rasterkern.
+//!
+//! | To write | Use |
+//! |---|---|
+//! | A result for each cell, from it or from those around it | [`cell_kernel!`] |
+//! | One value for a whole raster | [`reduction_kernel!`] |
+//! | Counts in bins | [`histogram_kernel!`] |
+//! | Their run-time parameters | [`parameters!`] |
+//! | What each thread of a launch does | [`raw_kernel!`], [`intrinsics`] |
 //!
 //! This crate is compiled twice: to PTX for the GPU, and as an ordinary dependency of the host, whose
-//! CPU path calls the same per-cell functions. Each operation is a module that holds its arithmetic,
-//! its tile constants, its `#[repr(C)]` parameters and its kernel entries.
-//!
-//! The operations' modules are hidden: they change with the host, which pins this crate's version.
+//! CPU path calls the same per-cell functions. Each built-in operation is a module that holds its
+//! arithmetic, its tile constants, its `#[repr(C)]` parameters and its kernel entries. Those modules are
+//! hidden: they change with the host, which pins this crate's version.
 
 #![no_std]
 #![cfg_attr(
     target_os = "cuda",
-    feature(abi_ptx, asm_experimental_arch, core_float_math, link_llvm_intrinsics, stdarch_nvptx),
+    feature(allow_internal_unstable, asm_experimental_arch, core_float_math),
+    feature(link_llvm_intrinsics, stdarch_nvptx, abi_ptx),
     allow(internal_features, reason = "core::arch has no warp intrinsics")
 )]
 
@@ -21,6 +29,9 @@ pub mod intrinsics;
 mod kernel;
 pub mod math;
 pub mod neighbourhood;
+mod raw;
+#[doc(hidden)]
+pub mod safe;
 mod size;
 mod span;
 mod unroll;
@@ -45,10 +56,14 @@ pub mod picture;
 pub mod proximity;
 #[doc(hidden)]
 pub mod stored;
+#[doc(hidden)]
+pub mod terrain;
 
 pub use cell::{Cell, CellType};
 #[doc(hidden)]
 pub use kernel::Kernel;
+pub use raw::{RawKernel, Shape};
+pub use safe::{Around, Bin, Place, SafeKernel, Table};
 pub use size::Size;
 pub use span::{Span, SpanMut};
 

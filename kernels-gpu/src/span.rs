@@ -65,7 +65,6 @@ impl<T: Pod> Span<T> {
 
     /// The same bytes, as elements of another type.
     #[inline(always)]
-    #[doc(hidden)]
     pub const fn cast<U: Pod>(self) -> Span<U> {
         Span::from_raw(self.start.cast(), self.len * size_of::<T>() / size_of::<U>())
     }
@@ -135,7 +134,6 @@ impl<T: Pod> SpanMut<T> {
 
     /// The same bytes, as elements of another type.
     #[inline(always)]
-    #[doc(hidden)]
     pub const fn cast<U: Pod>(self) -> SpanMut<U> {
         SpanMut::from_raw(self.start.cast(), self.len * size_of::<T>() / size_of::<U>())
     }

@@ -6,7 +6,7 @@ use super::double::rule::Rises;
 use super::double::{Links, Rates};
 use super::{Layout, Role};
 use crate::intrinsics::thread;
-use crate::intrinsics::warp::{WARP_SIZE, lane_id, shuffle_xor};
+use crate::intrinsics::warp::{WARP_SIZE, lane_1d, shuffle_xor};
 use crate::{Size, Span, SpanMut, kernel};
 
 /// The side of a square: a column for each lane.
@@ -112,7 +112,7 @@ pub struct Params {
 unsafe fn gauge(p: Params) {
     let Layout { size, pitch } = p.layout;
     let (square, across) = (thread::block_idx_x() as usize, squares(size).width);
-    let (column, top) = (square % across * SIDE + lane_id() as usize, square / across * SIDE);
+    let (column, top) = (square % across * SIDE + lane_1d() as usize, square / across * SIDE);
     // A column or row before the first wraps round to one beyond the last.
     let at = |column: usize, row: usize| {
         if (column >= size.width) | (row >= size.height) {
@@ -134,7 +134,7 @@ unsafe fn gauge(p: Params) {
         for level in (0..SIDE.ilog2()).rev() {
             reading = reading.merge(shuffle_xor(reading, 1 << level));
         }
-        if lane_id() == 0 {
+        if lane_1d() == 0 {
             p.readings.set(square, reading);
         }
     }

@@ -12,7 +12,7 @@ use super::tuning::{HALO, LANE_CELLS, SPAN, TILE, TILE_WARPS};
 use super::{Layout, Role};
 use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
 use crate::intrinsics::thread;
-use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_id, shuffle_down, shuffle_up};
+use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_1d, shuffle_down, shuffle_up};
 use crate::math::Real;
 use crate::unroll::unrolled;
 use crate::{Span, SpanMut, kernel};
@@ -76,7 +76,7 @@ fn warp() -> usize {
 /// The column of this thread's patch in the square that is read for a tile.
 #[inline(always)]
 fn offset() -> usize {
-    lane_id() as usize * LANE_CELLS
+    lane_1d() as usize * LANE_CELLS
 }
 
 /// Whether this thread's patch is in the tile, rather than in its halo.
@@ -262,7 +262,7 @@ impl Params {
     /// The launch has that block.
     #[inline(always)]
     unsafe fn prefetch(&self, block: u32) {
-        let lane = lane_id() as usize;
+        let lane = lane_1d() as usize;
         // SAFETY: by this function's contract.
         let place = unsafe { self.place(block, lane % 2 * SPAN / 2) };
         if let Some(index) = place.index(lane / 2) {
@@ -339,7 +339,7 @@ unsafe fn survey(p: SurveyParams) {
         }
         let any = |seen, bit| if ballot(seen) == 0 { 0 } else { bit };
         let bits = any(free, found::FREE) | any(odd, found::ODD) | any(too_hot, found::TOO_HOT);
-        if lane_id() == 0 {
+        if lane_1d() == 0 {
             p.findings.set(thread::block_idx_x() as usize * TILE_WARPS + warp(), bits);
         }
     }

@@ -4,6 +4,9 @@ use core::arch::{asm, global_asm, nvptx};
 
 use bytemuck::Pod;
 
+use super::{Scope, Shuffle, Update};
+use crate::{Cell, CellType};
+
 macro_rules! registers {
     ($($(#[$doc:meta])* $name:ident = $intrinsic:ident;)*) => {$(
         $(#[$doc])*
@@ -16,88 +19,168 @@ macro_rules! registers {
 }
 
 registers! {
-    /// This thread's number in its block.
+    /// This thread's column in its block.
     thread_idx_x = _thread_idx_x;
-    /// Threads in a block.
+    /// Its row.
+    thread_idx_y = _thread_idx_y;
+    /// Its layer.
+    thread_idx_z = _thread_idx_z;
+    /// Columns of threads in a block.
     block_dim_x = _block_dim_x;
+    /// Rows of threads.
+    block_dim_y = _block_dim_y;
+    /// Layers of threads.
+    block_dim_z = _block_dim_z;
     /// This block's column in the grid.
     block_idx_x = _block_idx_x;
-    /// This block's row in the grid.
+    /// Its row.
     block_idx_y = _block_idx_y;
+    /// Its layer.
+    block_idx_z = _block_idx_z;
     /// Columns of blocks.
     grid_dim_x = _grid_dim_x;
     /// Rows of blocks.
     grid_dim_y = _grid_dim_y;
+    /// Layers of blocks.
+    grid_dim_z = _grid_dim_z;
 }
-
-/// Waits for the block's other threads, and makes their writes visible.
-///
-/// # Safety
-/// Every thread of the block that has not returned reaches this same call.
-#[inline(always)]
-pub unsafe fn sync_threads() {
-    // SAFETY: by this function's contract.
-    unsafe { nvptx::_syncthreads() }
-}
-
-const ALL_LANES: u32 = u32::MAX;
 
 /// LLVM knows that these are convergent, and so never copies one into both arms of a branch, as it
 /// does inline assembly.
 mod llvm {
     unsafe extern "C" {
+        #[link_name = "llvm.nvvm.read.ptx.sreg.laneid"]
+        pub safe fn lane_id() -> u32;
+        #[link_name = "llvm.nvvm.activemask"]
+        pub safe fn activemask() -> u32;
+        #[link_name = "llvm.nvvm.barrier.cta.red.popc.aligned.all"]
+        pub fn sync_threads_count(barrier: u32, vote: bool) -> u32;
         #[link_name = "llvm.nvvm.bar.warp.sync"]
-        pub fn sync_warp(lanes: u32);
+        pub fn sync_lanes(lanes: u32);
         #[link_name = "llvm.nvvm.vote.ballot.sync"]
         pub fn ballot(lanes: u32, vote: bool) -> u32;
+        #[link_name = "llvm.nvvm.match.any.sync.i32"]
+        pub fn match_any(lanes: u32, word: u32) -> u32;
         #[link_name = "llvm.nvvm.shfl.sync.up.i32"]
-        pub fn shuffle_up(lanes: u32, word: u32, delta: u32, last_lane: u32) -> u32;
+        pub fn shuffle_up(lanes: u32, word: u32, delta: u32, bounds: u32) -> u32;
         #[link_name = "llvm.nvvm.shfl.sync.down.i32"]
-        pub fn shuffle_down(lanes: u32, word: u32, delta: u32, last_lane: u32) -> u32;
+        pub fn shuffle_down(lanes: u32, word: u32, delta: u32, bounds: u32) -> u32;
         #[link_name = "llvm.nvvm.shfl.sync.bfly.i32"]
-        pub fn shuffle_xor(lanes: u32, word: u32, mask: u32, last_lane: u32) -> u32;
+        pub fn shuffle_xor(lanes: u32, word: u32, bits: u32, bounds: u32) -> u32;
         #[link_name = "llvm.nvvm.shfl.sync.idx.i32"]
-        pub fn shuffle_idx(lanes: u32, word: u32, lane: u32, last_lane: u32) -> u32;
+        pub fn shuffle_idx(lanes: u32, word: u32, lane: u32, bounds: u32) -> u32;
     }
 }
 
-/// Waits for the warp's other lanes, and makes their writes visible.
-///
+pub(super) use nvptx::_syncthreads as sync_threads;
+
+pub(super) use self::llvm::{activemask, ballot, lane_id, match_any, sync_lanes};
+
 /// # Safety
-/// All 32 lanes reach this call together.
+/// As [`sync_threads`](super::thread::sync_threads).
 #[inline(always)]
-pub unsafe fn sync_warp() {
-    // SAFETY: by this function's contract.
-    unsafe { llvm::sync_warp(ALL_LANES) }
+pub(super) unsafe fn sync_threads_count(vote: bool) -> u32 {
+    // SAFETY: the contract is the same.
+    unsafe { llvm::sync_threads_count(0, vote) }
 }
 
-/// A word whose bit `n` is the `vote` of lane `n`.
-///
 /// # Safety
-/// All 32 lanes reach this call together.
+/// As [`warp_shuffle_up`](super::warp::warp_shuffle_up).
 #[inline(always)]
-pub unsafe fn ballot(vote: bool) -> u32 {
-    // SAFETY: by this function's contract.
-    unsafe { llvm::ballot(ALL_LANES, vote) }
-}
-
-macro_rules! shuffles {
-    ($($name:ident up to lane $last:literal;)*) => {$(
-        /// # Safety
-        /// All 32 lanes reach this call together.
-        #[inline(always)]
-        pub unsafe fn $name(word: u32, operand: u32) -> u32 {
-            // SAFETY: by this function's contract.
-            unsafe { llvm::$name(ALL_LANES, word, operand, $last) }
+pub(super) unsafe fn shuffle(kind: Shuffle, mask: u32, word: u32, operand: u32, width: u32) -> u32 {
+    // The second byte has the bits that number a group, and the first the last lane that may be read.
+    let groups = (32 - width) << 8;
+    // SAFETY: the contract is the same.
+    unsafe {
+        match kind {
+            Shuffle::Up => llvm::shuffle_up(mask, word, operand, groups),
+            Shuffle::Down => llvm::shuffle_down(mask, word, operand, groups | 31),
+            Shuffle::Xor => llvm::shuffle_xor(mask, word, operand, groups | 31),
+            Shuffle::Index => llvm::shuffle_idx(mask, word, operand, groups | 31),
         }
-    )*};
+    }
 }
 
-shuffles! {
-    shuffle_up up to lane 0;
-    shuffle_down up to lane 31;
-    shuffle_xor up to lane 31;
-    shuffle_idx up to lane 31;
+/// An instruction whose text has the scope between two parts.
+macro_rules! in_scope {
+    ($scope:expr, $head:expr, $tail:expr $(, $($operands:tt)*)?) => {
+        match $scope {
+            Scope::Block => asm!(concat!($head, ".cta", $tail), $($($operands)*,)? options(nostack)),
+            Scope::Device => asm!(concat!($head, ".gpu", $tail), $($($operands)*,)? options(nostack)),
+            Scope::System => asm!(concat!($head, ".sys", $tail), $($($operands)*,)? options(nostack)),
+        }
+    };
+}
+
+#[inline(always)]
+pub(super) fn fence(scope: Scope) {
+    // SAFETY: a fence has no precondition.
+    unsafe { in_scope!(scope, "fence.sc", ";") }
+}
+
+#[inline(always)]
+pub(super) fn nanosleep(nanoseconds: u32) {
+    // SAFETY: sleeping has no precondition.
+    unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) }
+}
+
+/// A relaxed access to the `T` at an address, by one instruction for four bytes and another for eight.
+macro_rules! access {
+    ($scope:expr, $head:literal, $narrow:literal | $wide:literal, $tail:literal, $address:expr $(, $value:expr)*) => {{
+        use bytemuck::cast;
+        if size_of::<T>() == 4 {
+            let seen: u32;
+            in_scope!($scope, $head, concat!($narrow, $tail), out(reg32) seen, in(reg64) $address $(, in(reg32) cast::<T, u32>($value))*);
+            cast(seen)
+        } else {
+            let seen: u64;
+            in_scope!($scope, $head, concat!($wide, $tail), out(reg64) seen, in(reg64) $address $(, in(reg64) cast::<T, u64>($value))*);
+            cast(seen)
+        }
+    }};
+}
+
+/// # Safety
+/// The contract of [`atomic`](super::atomic).
+#[inline(always)]
+pub(super) unsafe fn update<T: Cell>(address: *mut T, update: Update, value: T, scope: Scope) -> T {
+    macro_rules! atom {
+        ($narrow:literal | $wide:literal) => {
+            access!(scope, "atom.relaxed", $narrow | $wide, " {}, [{}], {};", address, value)
+        };
+    }
+    let is_signed = matches!(T::TYPE, CellType::Int32 | CellType::Int64);
+    // SAFETY: the contract is the same.
+    unsafe {
+        match update {
+            Update::Add if T::TYPE.is_float() => atom!(".add.f32" | ".add.f64"),
+            Update::Add => atom!(".add.u32" | ".add.u64"),
+            Update::And => atom!(".and.b32" | ".and.b64"),
+            Update::Or => atom!(".or.b32" | ".or.b64"),
+            Update::Xor => atom!(".xor.b32" | ".xor.b64"),
+            Update::Min if is_signed => atom!(".min.s32" | ".min.s64"),
+            Update::Min => atom!(".min.u32" | ".min.u64"),
+            Update::Max if is_signed => atom!(".max.s32" | ".max.s64"),
+            Update::Max => atom!(".max.u32" | ".max.u64"),
+            Update::Exchange => atom!(".exch.b32" | ".exch.b64"),
+        }
+    }
+}
+
+/// # Safety
+/// The contract of [`atomic`](super::atomic).
+#[inline(always)]
+pub(super) unsafe fn compare_and_swap<T: Cell>(address: *mut T, old: T, new: T, scope: Scope) -> T {
+    // SAFETY: the contract is the same.
+    unsafe { access!(scope, "atom.relaxed", ".cas.b32" | ".cas.b64", " {}, [{}], {}, {};", address, old, new) }
+}
+
+/// # Safety
+/// The contract of [`atomic`](super::atomic).
+#[inline(always)]
+pub(super) unsafe fn load_atomic<T: Cell>(address: *mut T, scope: Scope) -> T {
+    // SAFETY: the contract is the same.
+    unsafe { access!(scope, "ld.relaxed", ".b32" | ".b64", " {}, [{}];", address) }
 }
 
 #[inline(always)]
@@ -117,6 +200,22 @@ pub fn shared_memory() -> SharedAddress {
     // SAFETY: this only takes an address.
     unsafe { asm!("mov.u32 {}, dynamic_shared;", out(reg32) start, options(pure, nomem, nostack)) };
     start
+}
+
+#[inline(always)]
+pub fn shared_array<const KEY: u64, const BYTES: usize>() -> SharedAddress {
+    let start;
+    // SAFETY: this only takes an address.
+    unsafe { asm!("mov.u32 {}, shared_{};", out(reg32) start, const KEY, options(pure, nomem, nostack)) };
+    start
+}
+
+#[inline(always)]
+pub fn shared_pointer(address: SharedAddress) -> *mut u8 {
+    let pointer;
+    // SAFETY: this only converts an address.
+    unsafe { asm!("cvta.shared.u64 {}, {};", out(reg64) pointer, in(reg64) u64::from(address), options(pure, nomem, nostack)) };
+    pointer
 }
 
 /// Loads and stores that name their address space. rustc knows only generic pointers, which cost every

@@ -1,4 +1,5 @@
-//! Kernels that compute each cell from those around it, written as one safe function.
+//! Kernels over one raster of `f32`, whose GPU code may be written by hand and is then checked against one
+//! safe function. For any other, [`cell_kernel!`](crate::cell_kernel!) can do more.
 //!
 //! ```
 //! use kernels_gpu::neighbourhood::Neighbourhood;
@@ -144,6 +145,26 @@ macro_rules! neighbourhood_kernel {
                 // SAFETY: the contract is the same.
                 unsafe { $crate::neighbourhood::walk::row(params, row, $cell) }
             }
+        }
+
+        // SAFETY: the host turns each launch into valid `Params`.
+        unsafe impl $crate::SafeKernel for Kernel {
+            type Parameters = ();
+            type Total = ();
+            const SIGNATURE: $crate::safe::Signature = {
+                const INPUT: $crate::safe::Named = $crate::neighbourhood::walk::input::<Kernel>();
+                $crate::neighbourhood::walk::signature::<Kernel>(&[INPUT])
+            };
+
+            #[inline(always)]
+            unsafe fn on_cpu(launch: &$crate::safe::Launch, row: usize, _: &mut [u64]) {
+                // SAFETY: a tile is a row.
+                unsafe { $crate::neighbourhood::walk::row(launch.into(), row, $cell) }
+            }
+
+            fn merge(_: &mut [u64], _: &[u64]) {}
+
+            fn total(_: &[u64]) {}
         }
     };
 }

@@ -5,8 +5,9 @@
 //! cell by cell instead.
 
 use super::params::square;
-use super::{LARGEST, Neighbourhood, Params, Tile};
-use crate::Size;
+use super::{LARGEST, Neighbourhood, NeighbourhoodKernel, Params, Tile};
+use crate::safe::{Entry, Input, Launch, Named, Output, Signature, Tiling, Work};
+use crate::{CellType, Size};
 use crate::intrinsics::thread;
 use crate::unroll::unrolled;
 
@@ -18,6 +19,26 @@ pub const TILE: Tile = Tile::new(Size::new(128, ROWS), 128, 0);
 /// How many cells `cell` sees to each side.
 pub const fn reach<const N: usize>(_cell: fn(&Neighbourhood<N>) -> f32) -> usize {
     N / 2
+}
+
+pub const fn input<K: NeighbourhoodKernel>() -> Named {
+    let input = Input { cell_type: CellType::Float32, side: 2 * K::REACH + 1, is_optional: false };
+    Named { name: "cells", input: Some(input) }
+}
+
+pub const fn signature<K: NeighbourhoodKernel>(arguments: &'static [Named]) -> Signature {
+    let work = Work::Cells(&[Output { cell_type: CellType::Float32, is_optional: false }]);
+    let cpu = Tiling { tile: Size::new(usize::MAX, 1), bytes: 0 };
+    Signature { about: "", arguments, work, entry: Entry::Neighbourhood(K::ENTRY, K::TILE), cpu }
+}
+
+/// For a launch that computes all of its input, and has the cells' sizes in place of parameters.
+impl From<&Launch> for Params {
+    #[inline(always)]
+    fn from(launch: &Launch) -> Self {
+        let (input, output) = (launch.inputs[0].cells.read_only(), launch.outputs[0].cells);
+        Self::new(input.cast(), output.cast(), launch.parameters.cast(), launch.size)
+    }
 }
 
 /// # Safety

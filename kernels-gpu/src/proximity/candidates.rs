@@ -142,9 +142,9 @@ pub(super) unsafe fn rank(gather: Gather) {
         let mut through = count;
         for step in 0..SIDE.ilog2() {
             let earlier = warp::shuffle_up(through, 1 << step);
-            through += if warp::lane_id() >= 1 << step { earlier } else { 0 };
+            through += if warp::lane_1d() >= 1 << step { earlier } else { 0 };
         }
-        if warp::lane_id() == SIDE - 1 {
+        if warp::lane_1d() == SIDE - 1 {
             totals.set((index / SIDE) as usize, through);
         }
         thread::sync_threads();

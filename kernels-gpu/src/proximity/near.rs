@@ -162,7 +162,7 @@ pub(super) unsafe fn tiles(p: Params) {
                 return;
             }
             match p.is_promising(strip, band) && settle(&p, strip, band) {
-                _ if warp::lane_id() != 0 => {}
+                _ if warp::lane_1d() != 0 => {}
                 true => slab.set(strip, band, Fact::Settled, 1),
                 false => slab.mark_pending(strip),
             }
@@ -178,7 +178,7 @@ pub(super) unsafe fn tiles(p: Params) {
 unsafe fn settle(p: &Params, strip: u32, band: u32) -> bool {
     const SPAN: usize = BATCH + STRIDE - 1;
     let Params { slab, output, lengths, .. } = p;
-    let (top, lane, lanes) = (band * SIDE, warp::lane_id(), slab.columns_in(strip));
+    let (top, lane, lanes) = (band * SIDE, warp::lane_1d(), slab.columns_in(strip));
     let warp_number = (thread::thread_idx_x() / SIDE) as usize;
     let rows: Shared<Nearby> = dynamic_shared_mem::<u8>().after(warp_number * SHARED_BYTES);
     let gaps = rows.after::<u8>(VIEW).after(lane as usize);

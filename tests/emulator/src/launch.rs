@@ -1,15 +1,16 @@
 //! Finding a kernel's CPU build by name, and launching it.
 
+use std::cell::RefCell;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::panic::catch_unwind;
 use std::ptr::dangling_mut;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::SeqCst};
 
-use kernels_gpu::intrinsics::emulated::Exported;
+use kernels_gpu::Shape;
+use kernels_gpu::intrinsics::emulated::{Exported, Multiprocessor};
 
 use crate::device::SHARED_BYTES;
-use crate::scheduler::{self, Shape};
 use crate::stream::{Stream, enqueue};
 use crate::{
     INVALID_VALUE, LAUNCH_FAILED, NOT_FOUND, SUCCESS, Status, answer, driver, in_context, setting,
@@ -17,6 +18,8 @@ use crate::{
 
 static HEALTH: AtomicU32 = AtomicU32::new(SUCCESS);
 static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
+
+thread_local!(static MULTIPROCESSOR: RefCell<Multiprocessor> = RefCell::default());
 
 /// As on a real card, a kernel's failure shows at the next wait, and never clears.
 pub fn health() -> Status {
@@ -34,27 +37,28 @@ driver! {
         let entry = libc::dlsym(libc::RTLD_DEFAULT, symbol.as_ptr());
         if entry.is_null() { NOT_FOUND } else { in_context(|| answer(function, entry)) }
     }
+    fn cuFuncGetAttribute(value: *mut i32, _: u32, _: *mut c_void) { answer(value, 0) }
     fn cuFuncSetAttribute(_: *mut c_void, _: u32, _: i32) { SUCCESS }
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, _: *mut c_void, _: i32, _: usize) {
         answer(blocks, 2)
     }
 
     fn cuLaunchKernel(
-        kernel: *const Exported, grid_x: u32, grid_y: u32, _: u32, threads: u32, _: u32, _: u32, shared_bytes: u32,
+        kernel: *const Exported, grid_x: u32, grid_y: u32, grid_z: u32, x: u32, y: u32, z: u32, shared_bytes: u32,
         stream: *const Stream, parameters: *const *const c_void, _: *mut c_void
     ) {
-        let shared_bytes = shared_bytes as usize;
-        if grid_x >= 1 << 31 || grid_y >= 1 << 16 || threads > 1024 || shared_bytes > SHARED_BYTES {
+        let shape = Shape::new([grid_x, grid_y, grid_z], [x, y, z]).with_shared_bytes(shared_bytes as usize);
+        if !shape.is_launchable() || shape.shared_bytes > SHARED_BYTES {
             return INVALID_VALUE;
         }
-        let shape = Shape { grid_x, grid_y, threads, shared_bytes };
         // The caller's parameters need not outlive this call.
         let Exported { entry, parameter_bytes } = *kernel;
         let mut own = vec![MaybeUninit::<u128>::uninit(); parameter_bytes.div_ceil(16)];
         own.as_mut_ptr().cast::<u8>().copy_from((*parameters).cast(), parameter_bytes);
         enqueue(stream, move || {
             let allowed = LAUNCHES.fetch_add(1, SeqCst) < setting("EMULATED_LAUNCHES", usize::MAX);
-            if !allowed || catch_unwind(|| scheduler::run(entry, own.as_ptr().cast(), shape)).is_err() {
+            let run = |block| MULTIPROCESSOR.with_borrow_mut(|it| it.run(shape, block, &|| entry(own.as_ptr().cast())));
+            if !allowed || catch_unwind(|| (0..shape.blocks()).try_for_each(run).unwrap()).is_err() {
                 HEALTH.store(LAUNCH_FAILED, SeqCst);
             }
         })

@@ -19,7 +19,6 @@
 mod device;
 mod launch;
 mod memory;
-mod scheduler;
 mod stream;
 
 use device::in_context;

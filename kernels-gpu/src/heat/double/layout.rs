@@ -4,7 +4,7 @@ use super::Links;
 use crate::heat::Layout;
 use crate::heat::tuning::LANE_CELLS;
 use crate::intrinsics::thread;
-use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_id};
+use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_1d};
 use crate::unroll::unrolled;
 use crate::{Cell, Kernel, Size, Span, SpanMut, kernel};
 
@@ -106,7 +106,7 @@ unsafe fn prepare<F: Cell>(p: PrepareParams<F>) {
             p.temperatures.store(index, temperatures);
         }
         let any = ballot(too_hot) != 0;
-        if lane_id() == 0 {
+        if lane_1d() == 0 {
             p.too_hot.set(thread::index_1d() / WARP_SIZE as usize, any.into());
         }
     }

@@ -12,7 +12,7 @@ use crate::heat::Layout;
 use crate::heat::tuning::{DOUBLE_HALO, DOUBLE_ROWS, DOUBLE_WARPS, LANE_CELLS, SPAN};
 use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
 use crate::intrinsics::thread;
-use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_id, shuffle_down, shuffle_idx, shuffle_up};
+use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_1d, shuffle_down, shuffle_idx, shuffle_up};
 use crate::unroll::unrolled;
 use crate::{Size, Span, SpanMut, kernel};
 
@@ -52,7 +52,7 @@ impl Place {
     #[inline(always)]
     fn of_this_thread(layout: Layout) -> Self {
         let (tile, across) = (thread::block_idx_x(), tiles(layout).width as u32);
-        let column = (tile % across) as usize * TILE.width + lane_id() as usize * LANE_CELLS;
+        let column = (tile % across) as usize * TILE.width + lane_1d() as usize * LANE_CELLS;
         let row = (tile / across) as usize * TILE.height + warp() * DOUBLE_ROWS;
         Self {
             layout,
@@ -73,7 +73,7 @@ impl Place {
 /// Whether a row of this thread's patch is in the tile, rather than in its halo.
 #[inline(always)]
 fn is_own(row: usize) -> bool {
-    (DOUBLE_HALO..SPAN - DOUBLE_HALO).contains(&(lane_id() as usize * LANE_CELLS))
+    (DOUBLE_HALO..SPAN - DOUBLE_HALO).contains(&(lane_1d() as usize * LANE_CELLS))
         & (DOUBLE_HALO..DEPTH - DOUBLE_HALO).contains(&(warp() * DOUBLE_ROWS + row))
 }
 
@@ -106,7 +106,7 @@ impl Exchange {
     /// Where this lane's two pairs of cells are in a row. They lie apart, so that lanes share no bank.
     #[inline(always)]
     fn pairs(row: usize) -> (usize, usize) {
-        let first = row % (2 * DOUBLE_WARPS) * SPAN + 2 * lane_id() as usize;
+        let first = row % (2 * DOUBLE_WARPS) * SPAN + 2 * lane_1d() as usize;
         (first, first + SPAN / 2)
     }
 
@@ -146,7 +146,7 @@ impl RowRates {
     #[inline(always)]
     unsafe fn share(rates: Span<Rates>, place: Place) -> Self {
         let start = 2 * Exchange::CELLS + warp() * DOUBLE_ROWS * Self::STRIDE;
-        let (shared, row) = (dynamic_shared_mem::<f64>().after(start), lane_id() as usize);
+        let (shared, row) = (dynamic_shared_mem::<f64>().after(start), lane_1d() as usize);
         if row < DOUBLE_ROWS {
             // SAFETY: the index is clamped to the list, and the place is this thread's.
             unsafe {
@@ -212,7 +212,7 @@ unsafe fn is_open(links: [u32; DOUBLE_ROWS]) -> bool {
     // SAFETY: by this function's contract; each warp writes its own place before the barrier.
     unsafe {
         let own = ballot(common != PatchLinks::ALL);
-        if lane_id() == 0 {
+        if lane_1d() == 0 {
             votes.set(warp(), own);
         }
         thread::sync_threads();
