@@ -1,16 +1,15 @@
 //! Compiles `kernels-gpu` to PTX, and lets cust link without a CUDA toolkit.
 
-#[path = "build/ptx.rs"]
-mod ptx;
-
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
-fn main() -> std::io::Result<()> {
+use ptx_build::PtxBuilder;
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let kernels =
         env::var_os("DEP_RASTERKERN_KERNELS_SOURCE").expect("kernels-gpu sets its source");
-    ptx::build(Path::new(&kernels), "kernels.ptx");
+    PtxBuilder::new(kernels).copy_to("kernels.ptx").build()?;
 
     println!("cargo::rustc-check-cfg=cfg(gdal_has_int64)");
     let gdal = env::var("DEP_GDAL_VERSION_NUMBER").ok().and_then(|number| number.parse().ok());
@@ -19,7 +18,7 @@ fn main() -> std::io::Result<()> {
     }
 
     // Outside this workspace cust asks the linker for libcuda. An empty archive answers, since
-    // src/gpu/driver.rs defines the functions.
+    // src/device/gpu/driver.rs defines the functions.
     fs::write(out.join("libcuda.a"), "!<arch>\n")?;
     println!("cargo::rustc-link-search=native={}", out.display());
     Ok(())

@@ -11,13 +11,14 @@
 //! | Measure to the nearest target | [`proximity()`] |
 //! | Diffuse heat | [`heat()`], [`HeatRun`] |
 //! | Fill voids | [`fill()`] |
-//! | Run a kernel of your own | [`CustomKernel`] |
+//! | Derive slope, aspect or shading | [`slope()`], [`aspect()`], [`hillshade()`] |
+//! | Run a kernel of your own | [`KernelCall`], [`Ptx::launch`], [`kernel_main`] |
 //! | Work in memory of your own | [`View`], [`ViewMut`], [`Device::gpu_on_stream`] |
 //! | Read and write files | [`Raster`], [`write_raster`] |
 //! | Go from file to file, at any size | [`jobs`] |
 //!
-//! The last two need the feature `files`, which links GDAL. The feature `cli` adds the binary. Both are on
-//! by default.
+//! The last two need the feature `files`, which links GDAL. The feature `cli` adds the binary and
+//! `kernel_main`. Both are on by default.
 //!
 //! # Slices in and out
 //!
@@ -68,6 +69,10 @@
 #[cfg(feature = "arrays")]
 #[doc(hidden)]
 pub mod arrays;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+#[allow(missing_docs, reason = "clap shows a field's documentation as help")]
+pub mod cli;
 mod device;
 mod error;
 #[cfg(feature = "files")]
@@ -82,6 +87,8 @@ mod sync;
 
 pub use kernels_gpu::{Cell, CellType, Size};
 
+#[cfg(feature = "cli")]
+pub use crate::cli::kernel::kernel_main;
 pub use crate::device::{Device, GpuInfo, gpus};
 pub use crate::error::{Error, Result};
 #[cfg(feature = "files")]
@@ -91,10 +98,11 @@ pub use crate::grid::geometry::{GeoTransform, Geometry, Point, Surface};
 pub use crate::grid::number::Number;
 pub use crate::grid::{Grid, View, ViewMut};
 pub use crate::ops::add::{Sum, add_in_place};
-pub use crate::ops::custom::CustomKernel;
+pub use crate::ops::custom::{CustomKernel, KernelCall, Ptx};
 pub use crate::ops::distance::{
     DistanceOptions, Origin, distance, distance_into, slant_distance, slant_distance_into,
 };
 pub use crate::ops::fill::{FillMethod, FillOptions, FillReport, fill, fill_into};
 pub use crate::ops::heat::{HeatOptions, HeatRun, HeatScene, Precision, heat, heat_into};
 pub use crate::ops::proximity::{Proximity, ProximityOptions, proximity, proximity_into};
+pub use crate::ops::terrain::{HillshadeOptions, Shading, SlopeOptions, aspect, aspect_into, hillshade, hillshade_into, slope, slope_into};

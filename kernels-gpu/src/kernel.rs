@@ -24,6 +24,11 @@ impl<P> Kernel<P> {
     pub const fn mark(self) -> &'static str {
         self.mark
     }
+
+    /// The same, for a PTX file that its caller vouches for.
+    pub const fn unmarked(self) -> Self {
+        Self { mark: "", ..self }
+    }
 }
 
 impl<P> Clone for Kernel<P> {

@@ -58,7 +58,7 @@ pub fn run(project: &Project, arguments: Vec<OsString>) -> Result<()> {
 
 /// The source of the kernel `name`, from the checkout's root.
 pub fn source(name: &str) -> PathBuf {
-    [WORKSHOP.folder, "src", &format!("{name}.rs")].iter().collect()
+    [WORKSHOP, "src", &format!("{name}.rs")].iter().collect()
 }
 
 fn check_name(name: &str) -> Result<()> {

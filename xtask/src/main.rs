@@ -5,8 +5,6 @@ mod chart;
 mod dist;
 mod kernel;
 mod project;
-#[path = "../../host/build/ptx.rs"]
-mod ptx;
 mod ptxas;
 mod run;
 mod setup;

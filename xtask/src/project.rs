@@ -6,11 +6,10 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
+use ptx_build::GpuCrate;
 use serde_json::Value;
 use xshell::{Cmd, Shell, cmd};
-
-use crate::ptx;
 
 pub struct Project {
     /// A shell in `root`. Set-up leaves what the build needs in its environment.
@@ -19,17 +18,11 @@ pub struct Project {
     pub target: PathBuf,
 }
 
-/// A crate that is compiled to PTX.
-#[derive(Clone, Copy)]
-pub struct GpuCrate {
-    pub folder: &'static str,
-    /// The name that its dependant's build script gives the PTX, so that both share one build.
-    ptx: &'static str,
-}
-
-pub const BUILT_IN: GpuCrate = GpuCrate { folder: "kernels-gpu", ptx: "kernels.ptx" };
-pub const WORKSHOP: GpuCrate = GpuCrate { folder: "workshop/kernels", ptx: "workshop.ptx" };
-pub const BARRIER_PROBE: GpuCrate = GpuCrate { folder: "tests/barrier", ptx: "barrier.ptx" };
+/// The folders of the crates that are compiled to PTX.
+pub const BUILT_IN: &str = "kernels-gpu";
+pub const WORKSHOP: &str = "workshop/kernels";
+pub const PROBES: &str = "tests/probes";
+pub const BARRIER_PROBE: &str = "tests/barrier";
 
 /// The programs and libraries that a build made.
 pub struct Built(Vec<Value>);
@@ -81,11 +74,13 @@ impl Project {
         Ok(built)
     }
 
+    pub fn gpu_crate(&self, folder: impl AsRef<Path>) -> Result<GpuCrate> {
+        Ok(GpuCrate::new(&self.root.join(folder), &ptx_build::target_dir(&self.target))?)
+    }
+
     /// Compiles a crate for the GPU, and returns the path of its PTX.
-    pub fn ptx(&self, source: GpuCrate) -> Result<PathBuf> {
-        let target = ptx::target_dir(&self.target);
-        ptx::compile(&self.root.join(source.folder), source.ptx, &target)
-            .map_err(|why| anyhow!(why))
+    pub fn ptx(&self, folder: impl AsRef<Path>) -> Result<PathBuf> {
+        Ok(self.gpu_crate(folder)?.compile()?)
     }
 
     /// Builds the emulated driver, and returns a folder in which it is `libcuda.so.1`.
@@ -127,7 +122,7 @@ impl Project {
 
 /// Where set-up installs, and `dist` keeps its pack of GDAL.
 pub fn cache() -> Result<PathBuf> {
-    ptx::cache().context("there is no home folder to install into; set XDG_CACHE_HOME")
+    ptx_build::cache().context("there is no home folder to install into; set XDG_CACHE_HOME")
 }
 
 /// Runs a command on this terminal, without echoing it. A failure has explained itself.

@@ -63,8 +63,8 @@ pub fn run(project: &Project, flags: flags::Setup) -> Result<()> {
 
 /// Makes sure that the kernels can be compiled to PTX.
 pub fn for_kernels(project: &Project) -> Result<()> {
-    let Err(missing) = ptx::rust_src() else { return Ok(()) };
-    let version = ptx::rust_version().map_err(|why| anyhow!(why))?;
+    let Err(missing) = ptx_build::rust_src() else { return Ok(()) };
+    let version = ptx_build::rust_version()?;
     let prefix = cache()?.join(format!("rust-src-{version}"));
     // rustup would have fetched it with the toolchain if it could, so conda-forge comes first.
     let install = conda(project, &prefix, &["--no-deps", &format!("rust-src={version}")]);
@@ -72,7 +72,7 @@ pub fn for_kernels(project: &Project) -> Result<()> {
         || project.find("rustup").map(|_| cmd!(project.sh, "rustup component add rust-src"));
     let Some(install) = install.or_else(rustup) else { bail!(missing) };
     confirm_and_run("Rust's library source", vec![install])?;
-    ptx::rust_src().map(drop).map_err(|why| anyhow!(why))
+    Ok(ptx_build::rust_src().map(drop)?)
 }
 
 /// Makes sure that everything can be built.

@@ -95,17 +95,7 @@ impl Add {
 
 /// Writes a band's values, as `encoding` reads them, to a dense grid of floats on any device.
 pub(super) fn convert<F: Cell>(band: &Band, encoding: Encoding, out: &mut Grid<F>) -> Result<()> {
-    let storage = Storage {
-        overflows_to_infinity: true,
-        ..Encoding::plain(F::TYPE, None).storage(Overflow::Error)
-    };
-    let rules = Rules {
-        constant: Number::Integer(0),
-        skip_missing: false,
-        storage,
-        counts_exceptions: false,
-    };
-    add(&[(band, encoding)], &rules, out.size().cells(), out).map(drop)
+    add(&[(band, encoding)], &Rules::decoding(F::TYPE), out.size().cells(), out).map(drop)
 }
 
 fn add<T: Cell>(

@@ -59,7 +59,7 @@ impl<'a> Band<'a> {
     }
 
     pub fn size(&self) -> Size {
-        cells_in(&self.bytes, self.meaning.cell_type)
+        self.bytes.size_as(self.meaning.cell_type)
     }
 
     pub(super) fn valid_on(&self, device: &Device) -> Result<Option<Packed<'_, u8>>> {
@@ -68,9 +68,8 @@ impl<'a> Band<'a> {
 
     /// Its values on `device`. Those that are there already are not copied.
     pub(super) fn values<F: Cell>(&self, device: &Device) -> Result<Values<'_, F>> {
-        let mut encoding = self.meaning.encoding();
-        encoding.nodata.take_if(|nodata| nodata.is_nan());
-        if encoding == Encoding::plain(F::TYPE, None) {
+        let encoding = self.meaning.encoding();
+        if encoding.is_plain(F::TYPE) {
             let same = self.bytes.cast()?;
             return match same.device() == device {
                 true => Ok(Values::Same(same)),
@@ -84,17 +83,13 @@ impl<'a> Band<'a> {
 
 impl Target<'_> {
     pub fn size(&self) -> Size {
-        cells_in(&self.bytes, self.cell_type)
+        self.bytes.size_as(self.cell_type)
     }
 
     pub(super) fn cells<T: Cell>(&mut self) -> Result<ViewMut<'_, T>> {
         assert_eq!(self.cell_type, T::TYPE);
         self.bytes.grid_mut().cast_mut()
     }
-}
-
-fn cells_in(bytes: &Grid<u8>, cell_type: CellType) -> Size {
-    Size::new(bytes.size().width / cell_type.bytes(), bytes.size().height)
 }
 
 impl<F> Deref for Values<'_, F> {

@@ -10,6 +10,7 @@ mod distance;
 mod fill;
 mod heat;
 mod proximity;
+mod terrain;
 
 pub use self::add::Add;
 pub use self::band::{Band, Meaning, Target};
@@ -17,6 +18,7 @@ pub use self::distance::{Distance, Slant};
 pub use self::fill::{Fill, Patch, Voids};
 pub use self::heat::Heat;
 pub use self::proximity::{Found, Proximity, Targets};
+pub use self::terrain::{Relief, Terrain};
 use crate::device::Backend;
 use crate::device::choice::Cost;
 pub use crate::device::choice::DeviceChoice;

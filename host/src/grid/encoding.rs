@@ -41,6 +41,11 @@ impl Encoding {
         (self.scale, self.offset) != (1.0, 0.0)
     }
 
+    /// Whether the cells are of this type, and need no decoding: only NaN can be missing.
+    pub fn is_plain(&self, cell_type: CellType) -> bool {
+        Self { nodata: self.nodata.filter(|nodata| !nodata.is_nan()), ..*self } == Self::plain(cell_type, None)
+    }
+
     /// Whether an `f32` holds every value that a cell could stand for.
     pub fn fits_f32(&self) -> bool {
         (self.cell_type.bytes() <= 2 || self.cell_type == CellType::Float32) && !self.is_scaled()

@@ -122,6 +122,11 @@ impl Geometry {
 
     /// The metres from one column to the next, and from one row to the next, at a place in the grid.
     pub(crate) fn cell_size(self, column: f64, row: f64) -> DVec2 {
+        DVec2::from(self.cell_steps(column, row).map(DVec2::length))
+    }
+
+    /// Likewise, as metres east and north.
+    pub(crate) fn cell_steps(self, column: f64, row: f64) -> [DVec2; 2] {
         let affine = self.transform.affine();
         let metres_per_unit = match self.surface {
             Surface::Plane { metres_per_unit } => DVec2::splat(metres_per_unit),
@@ -132,8 +137,7 @@ impl Geometry {
                 radian_lengths(flattening, latitude) * semi_major * radians_per_unit
             }
         };
-        let length = |step: DVec2| (step * metres_per_unit).length();
-        DVec2::new(length(affine.x_axis), length(affine.y_axis))
+        [affine.x_axis, affine.y_axis].map(|step| step * metres_per_unit)
     }
 }
 

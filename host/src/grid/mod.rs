@@ -10,6 +10,8 @@ mod window;
 
 use std::fmt;
 
+use kernels_gpu::{Span, SpanMut};
+
 pub(crate) use self::strided::Packed;
 pub use self::view::{View, ViewMut};
 pub(crate) use self::window::Window;
@@ -87,6 +89,18 @@ impl<T: Cell> Grid<T> {
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         let mut copy = Self::for_output(device, self.size)?;
         copy.copy_from(self).map(|()| copy)
+    }
+
+    /// The cells, row after row, for the parameters of a [raw kernel](crate::Ptx::launch) on this device.
+    /// Fails for a [`View`] with gaps between its rows, or one that on a GPU is not aligned to 16 bytes.
+    pub fn span(&self) -> Result<Span<T>> {
+        let cause = "its rows have gaps or are not aligned; make a copy with `try_clone`";
+        self.is_dense().then(|| self.cells.span()).ok_or_else(|| Error::data("lend a view to a kernel", cause))
+    }
+
+    /// As [`span`](Self::span), for the kernel to write.
+    pub fn span_mut(&mut self) -> Result<SpanMut<T>> {
+        self.span().map(|_| self.cells.span_mut())
     }
 
     /// A grid with arbitrary contents, for a kernel to overwrite.

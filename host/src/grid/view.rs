@@ -4,15 +4,17 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use kernels_gpu::SpanMut;
+
 use super::check_len;
 use crate::device::Buffer;
-use crate::{Cell, Device, Error, Grid, Result, Size};
+use crate::{Cell, CellType, Device, Error, Grid, Result, Size};
 
 /// Cells in the caller's memory, to read. A `&View` goes wherever a `&Grid` does.
 ///
 /// A view whose rows follow each other is never copied, if on a GPU it starts at a multiple of 16 bytes.
-/// Any other is first packed on its GPU. The CPU reads any stride in place, but for a
-/// [`CustomKernel`](crate::CustomKernel).
+/// Any other is first packed on its GPU. The CPU reads any stride in place, but for slope, aspect, hillshade
+/// and kernels of your own.
 ///
 /// ```
 /// use rasterkern::{Size, Sum, View, ViewMut};
@@ -106,8 +108,22 @@ impl<'a, T: Cell> ViewMut<'a, T> {
         self.grid.copy_from(grid)
     }
 
+    /// As [`Grid::span_mut`].
+    pub fn span_mut(&mut self) -> Result<SpanMut<T>> {
+        self.grid.span_mut()
+    }
+
     pub(crate) fn grid_mut(&mut self) -> &mut Grid<T> {
         &mut self.grid
+    }
+
+    /// As [`Grid::bytes`], to write.
+    pub(crate) fn bytes_mut(&mut self) -> ViewMut<'_, u8> {
+        let (bytes, Grid { size, stride, .. }) = (self.grid.cells.span_mut().cast::<u8>(), &self.grid);
+        // SAFETY: the cells stay borrowed exclusively.
+        let cells = unsafe { Buffer::borrow(self.device(), bytes.as_ptr(), bytes.len()) };
+        let size = Size::new(size.width * size_of::<T>(), size.height);
+        ViewMut { grid: Grid { size, stride: stride * size_of::<T>(), cells }, lent: PhantomData }
     }
 }
 
@@ -132,6 +148,11 @@ impl<T: Cell> Grid<T> {
 }
 
 impl Grid<u8> {
+    /// Its size in cells of this type.
+    pub(crate) fn size_as(&self, cell_type: CellType) -> Size {
+        Size::new(self.size.width / cell_type.bytes(), self.size.height)
+    }
+
     /// The reverse of [`bytes`](Self::bytes). Fails unless they are aligned.
     pub(crate) fn cast<T: Cell>(&self) -> Result<View<'_, T>> {
         let first = self.cells.span().as_ptr().cast_mut();

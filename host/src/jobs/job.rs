@@ -10,7 +10,7 @@ use super::memory::Memory;
 use super::preview::Look;
 use super::supervisor::{Caller, supervise};
 use super::{Bands, Event, Flow, JobOptions, Report, Times};
-use crate::device::choice::Cost;
+use crate::device::choice::{Cost, DeviceChoice};
 use crate::device::pending::PendingDevice;
 use crate::files::{
     self, Blueprint, Crs, Destination, Finished, Provenance, Sink, Source, Staged, warn,
@@ -18,7 +18,7 @@ use crate::files::{
 use crate::grid::Window;
 use crate::grid::encoding::{Encoding, check_nodata, default_nodata};
 use crate::sync::lock;
-use crate::{CellType, Device, Error, Result};
+use crate::{CellType, Device, Error, Number, Result};
 
 /// One run of a job. Claim its outputs first, so that a name that is taken fails before any work.
 pub(super) struct Job<'a> {
@@ -42,6 +42,13 @@ pub(super) struct Outcome<S> {
     /// Complete files that are no rasters.
     pub others: Vec<Staged>,
     pub summary: S,
+}
+
+impl<S> Outcome<S> {
+    pub fn map<T>(self, restate: impl FnOnce(S) -> T) -> Outcome<T> {
+        let Self { device, cells, rasters, others, summary } = self;
+        Outcome { device, cells, rasters, others, summary: restate(summary) }
+    }
 }
 
 /// A field of [`Times`].
@@ -188,9 +195,14 @@ impl<'a> Job<'a> {
         destination: &Destination,
         can_be_missing: bool,
     ) -> Result<Encoding> {
-        let cell_type = self.options.cell_type.unwrap_or(CellType::Float32);
-        let nodata = self.options.nodata.or(destination.fixed_nodata());
-        let nodata = nodata.or(can_be_missing.then(|| default_nodata(cell_type)));
+        self.encoding(destination, CellType::Float32, can_be_missing, None)
+    }
+
+    /// The same for any type of result. `usual_nodata` is for a result that keeps its type.
+    pub fn encoding(&self, destination: &Destination, own: CellType, can_be_missing: bool, usual_nodata: Option<Number>) -> Result<Encoding> {
+        let cell_type = self.options.cell_type.unwrap_or(own);
+        let usual = usual_nodata.filter(|_| cell_type == own).unwrap_or(default_nodata(cell_type));
+        let nodata = self.options.nodata.or(destination.fixed_nodata()).or(can_be_missing.then_some(usual));
         Ok(Encoding::plain(
             cell_type,
             nodata.map(|nodata| check_nodata(nodata, cell_type)).transpose()?,
@@ -215,8 +227,13 @@ impl<'a> Job<'a> {
 
     /// Starts the device in the background. Read the input before waiting for it.
     pub fn device(&self, cost: Cost) -> PendingDevice {
+        self.start(self.options.device, cost)
+    }
+
+    /// Likewise, whatever the options choose.
+    pub fn start(&self, choice: DeviceChoice, cost: Cost) -> PendingDevice {
         let caller = self.caller.clone();
-        self.options.device.start(cost, move |note| caller.tell(Event::Note(note)))
+        choice.start(cost, move |note| caller.tell(Event::Note(note)))
     }
 
     /// Runs `work`, and adds its time to the report.

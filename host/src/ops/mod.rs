@@ -6,3 +6,4 @@ pub(crate) mod fill;
 mod ground;
 pub(crate) mod heat;
 pub(crate) mod proximity;
+pub(crate) mod terrain;

@@ -27,7 +27,7 @@ pub use self::place::{GroundRow, Place};
 pub use self::results::Output;
 pub use self::staging::Stager;
 use crate::neighbourhood::{self, Tile};
-use crate::{Kernel, Size};
+use crate::{CellType, Kernel, Size};
 
 /// A kernel's function, with its arguments taken apart.
 ///
@@ -72,7 +72,7 @@ pub unsafe trait SafeKernel {
     #[doc(hidden)]
     unsafe fn on_cpu(launch: &Launch, tile: usize, scratch: &mut [u64]);
 
-    /// Joins the words of a later part of the raster to those of an earlier one.
+    /// Joins the words of later parts of the raster to those of as many earlier ones.
     #[doc(hidden)]
     fn merge(earlier: &mut [u64], later: &[u64]);
 
@@ -95,7 +95,8 @@ pub struct Signature {
 pub enum Work {
     Cells(&'static [Output]),
     /// Each tile gives so many words, which are all zero if it has no cell.
-    Reduction { words: usize },
+    /// The first is 1 if it has any, and `cell_type` says what each later one holds in its low bytes.
+    Reduction { words: usize, cell_type: fn(usize) -> CellType },
     Histogram { bins: usize },
 }
 
@@ -138,4 +139,23 @@ pub const fn reach(arguments: &[Named]) -> usize {
     let [Named { input, .. }, later @ ..] = arguments else { return 0 };
     let (own, others) = (if let Some(input) = input { input.side / 2 } else { 0 }, reach(later));
     if own > others { own } else { others }
+}
+
+impl Signature {
+    /// The entry's name.
+    pub const fn name(&self) -> &'static str {
+        match self.entry {
+            Entry::Tiles(kernel, _) | Entry::Runs(kernel, _) => kernel.name(),
+            Entry::Neighbourhood(kernel, _) => kernel.name(),
+        }
+    }
+
+    /// The arguments that are rasters, with their names.
+    pub fn inputs(&self) -> impl Iterator<Item = (&'static str, Input)> + Clone + use<> {
+        self.arguments.iter().filter_map(|argument| Some((argument.name, argument.input?)))
+    }
+
+    pub const fn outputs(&self) -> &'static [Output] {
+        if let Work::Cells(outputs) = self.work { outputs } else { &[] }
+    }
 }

@@ -13,7 +13,7 @@ use super::staging::Layout;
 use super::{Entry, Function, Launch, Named, Signature, THREADS, Tiling, Work};
 use crate::intrinsics::thread;
 use crate::unroll::unrolled;
-use crate::{Cell, Kernel, Size};
+use crate::{Cell, CellType, Kernel, Size};
 
 pub const TILE: Size = Size::new(THREADS, 128);
 /// The cells that a thread loads before it merges any.
@@ -32,6 +32,9 @@ pub trait Reduction: Function<Result: Words> {
 pub trait Words: Copy + Default + Debug + Send {
     const COUNT: usize;
 
+    /// Of the number in one of the words.
+    fn cell_type(word: usize) -> CellType;
+
     /// # Safety
     /// The scratch has `COUNT` words.
     unsafe fn put(self, to: Scratch);
@@ -44,6 +47,10 @@ pub trait Words: Copy + Default + Debug + Send {
 #[diagnostic::do_not_recommend]
 impl<T: Cell + Default> Words for T {
     const COUNT: usize = 1;
+
+    fn cell_type(_: usize) -> CellType {
+        T::TYPE
+    }
 
     #[inline(always)]
     unsafe fn put(self, to: Scratch) {
@@ -66,6 +73,11 @@ macro_rules! tuples {
         #[allow(unused_assignments, reason = "nothing follows the last part")]
         impl<$($W: Words),*> Words for ($($W,)*) {
             const COUNT: usize = 0 $(+ $W::COUNT)*;
+
+            fn cell_type(mut word: usize) -> CellType {
+                $(if word < $W::COUNT { return $W::cell_type(word) } word -= $W::COUNT;)*
+                unreachable!("there is no such word")
+            }
 
             #[inline(always)]
             unsafe fn put(self, mut to: Scratch) {
@@ -140,7 +152,7 @@ pub const fn signature<F: Reduction>(about: &'static str, entry: Kernel<Launch>)
     let (words, arguments) = (Partial::<F::Result>::WORDS, F::ARGUMENTS);
     assert!(words <= 17, "a reduction gives at most 16 numbers");
     let entry = Entry::Tiles(entry, tiling(arguments, 8 * words * THREADS));
-    Signature { about, arguments, work: Work::Reduction { words }, entry, cpu: tiling(arguments, 0) }
+    Signature { about, arguments, work: Work::Reduction { words, cell_type: F::Result::cell_type }, entry, cpu: tiling(arguments, 0) }
 }
 
 /// Gives `take` the results down this thread's column of its block's tile.
@@ -224,8 +236,11 @@ fn read<W: Words>(words: &[u64]) -> Partial<W> {
 
 #[cfg(not(target_os = "cuda"))]
 pub fn merge<F: Reduction>(earlier: &mut [u64], later: &[u64]) {
-    // SAFETY: reading has checked the number of words.
-    unsafe { read(earlier).merge::<F>(read(later)).put(Scratch::at(earlier.as_mut_ptr()), 0) }
+    let words = Partial::<F::Result>::WORDS;
+    for (earlier, later) in earlier.chunks_exact_mut(words).zip(later.chunks_exact(words)) {
+        // SAFETY: the chunk has room for one.
+        unsafe { read(earlier).merge::<F>(read(later)).put(Scratch::at(earlier.as_mut_ptr()), 0) }
+    }
 }
 
 #[cfg(not(target_os = "cuda"))]

@@ -2,7 +2,6 @@
 //! the tests has to copy the meeting into both arms. `cargo xtask test` counts it in the PTX.
 
 #![no_std]
-#![cfg_attr(target_os = "cuda", feature(abi_ptx))]
 
 use kernels_gpu::intrinsics::shared::dynamic_shared_mem;
 use kernels_gpu::intrinsics::thread;

@@ -22,8 +22,8 @@ mod memory;
 mod stream;
 
 use device::in_context;
-// Linked for the entries that it exports.
-use workshop_kernels as _;
+// Linked for the entries that they export.
+use {probes as _, workshop_kernels as _};
 
 /// A `CUresult`.
 type Status = u32;

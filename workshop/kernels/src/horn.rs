@@ -1,4 +1,4 @@
-//! Slope by Horn's method: the kernel that `docs/kernels.md` builds.
+//! An example of `neighbourhood_kernel!`: slope by Horn's method.
 
 use kernels_gpu::neighbourhood::Neighbourhood;
 

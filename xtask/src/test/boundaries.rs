@@ -9,21 +9,21 @@ use super::{Steps, build};
 use crate::project::{Project, execute};
 
 /// The folders of `host/src`, each of which may use only those before it. The first two use each other.
-const LAYERS: [&str; 7] = ["device", "grid", "ops", "arrays", "picture", "files", "jobs"];
-/// Text that code may have only in one folder.
+const LAYERS: [&str; 8] = ["device", "grid", "ops", "arrays", "picture", "files", "jobs", "cli"];
+/// Text that code may have only in one folder, and in the binary.
 const CONFINED: [(&str, &str); 12] = [
     ("cust::", "device"),
     ("gdal::", "files"),
     ("gdal_sys::", "files"),
-    ("clap::", "bin"),
+    ("clap::", "cli"),
     ("print!", "bin"),
     ("println!", "bin"),
-    ("stderr()", "bin"),
+    ("stderr()", "cli"),
     ("process::exit", "bin"),
     ("_exit(", "bin"),
-    ("signal_hook", "bin"),
+    ("signal_hook", "cli"),
     ("mallopt", "bin"),
-    (" --", "bin"),
+    (" --", "cli"),
 ];
 
 pub(super) fn run(project: &Project, steps: &mut Steps) {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
 use super::scratch::{HASTE, Scratch};
 use super::{Steps, python, tutorial};
 use crate::project::{Project, execute};
-use crate::{dist, ptx};
+use crate::dist;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TILE: &str = "N00E000.hgt";
@@ -77,14 +77,16 @@ fn with_pip(scratch: &Scratch) -> Result<()> {
 fn from_crates(scratch: &Scratch) -> Result<()> {
     let sh = &scratch.project.sh;
     let package = "package --quiet --no-verify --manifest-path clone/Cargo.toml";
-    execute(scratch.cargo(package).args(["--package=kernels-gpu", "--package=rasterkern"]))?;
-    for name in ["kernels-gpu", "rasterkern"] {
+    let names = ["kernels-gpu", "ptx-build", "rasterkern"];
+    execute(scratch.cargo(package).args(names.map(|name| format!("--package={name}"))))?;
+    for name in names {
         execute(cmd!(sh, "tar --extract --file target/package/{name}-{VERSION}.crate"))?;
     }
-    // The patch stands in for a registry that has kernels-gpu.
+    // The patches stand in for a registry that has the other two.
     let install = format!(
         "install --quiet --locked --root crates --path rasterkern-{VERSION} \
-         --config patch.crates-io.kernels-gpu.path='kernels-gpu-{VERSION}'"
+         --config patch.crates-io.kernels-gpu.path='kernels-gpu-{VERSION}' \
+         --config patch.crates-io.ptx-build.path='ptx-build-{VERSION}'"
     );
     execute(scratch.cargo(&install).arg(HASTE).envs([NO_TOOLKIT]))?;
     adds(scratch, sh.cmd(scratch.path("crates/bin/rasterkern")))
@@ -113,10 +115,7 @@ fn offline(scratch: &Scratch) -> Result<()> {
         home.join("config.toml"),
         vendor.arg(home.join("crates")).ignore_stderr().read()?,
     )?;
-    let (source, target) =
-        (scratch.path("clone/kernels-gpu"), ptx::target_dir(&scratch.project.target));
-    let mut check =
-        ptx::cargo(&["rustc", "--offline"], &source, &target).map_err(|why| anyhow!(why))?;
+    let mut check = scratch.project.gpu_crate(scratch.path("clone/kernels-gpu"))?.cargo(&["rustc", "--offline"])?;
     check.arg("--emit=metadata").env("CARGO_HOME", home);
     execute(check)
 }

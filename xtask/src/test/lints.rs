@@ -1,11 +1,10 @@
 //! Formatting, clippy, rustdoc and the Python linters, with every warning an error.
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use xshell::cmd;
 
 use super::{Steps, need};
-use crate::project::{BARRIER_PROBE, BUILT_IN, GpuCrate, Project, WORKSHOP, execute};
-use crate::ptx;
+use crate::project::{BARRIER_PROBE, BUILT_IN, PROBES, Project, WORKSHOP, execute};
 
 pub(super) fn rust(project: &Project, steps: &mut Steps) {
     let sh = &project.sh;
@@ -14,7 +13,7 @@ pub(super) fn rust(project: &Project, steps: &mut Steps) {
         execute(cmd!(sh, "cargo clippy --quiet --workspace --all-targets -- -D warnings"))
     });
     steps.run("clippy, for the GPU", || {
-        [BUILT_IN, WORKSHOP, BARRIER_PROBE]
+        [BUILT_IN, WORKSHOP, PROBES, BARRIER_PROBE]
             .into_iter()
             .try_for_each(|source| clippy_for_gpu(project, source))
     });
@@ -37,9 +36,8 @@ pub(super) fn python(project: &Project, steps: &mut Steps) {
     });
 }
 
-fn clippy_for_gpu(project: &Project, source: GpuCrate) -> Result<()> {
-    let (source, target) = (project.root.join(source.folder), ptx::target_dir(&project.target));
-    let mut clippy = ptx::cargo(&["clippy"], &source, &target).map_err(|why| anyhow!(why))?;
+fn clippy_for_gpu(project: &Project, folder: &str) -> Result<()> {
+    let mut clippy = project.gpu_crate(folder)?.cargo(&["clippy"])?;
     clippy.args(["--no-deps", "-D", "warnings"]);
     execute(clippy)
 }

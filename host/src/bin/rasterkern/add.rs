@@ -7,8 +7,8 @@ use rasterkern::jobs::{AddJob, AddSummary, Extent};
 use rasterkern::{Error, Overflow, Result};
 use serde_json::json;
 
-use crate::common::{Common, Output};
-use crate::console::Console;
+use rasterkern::cli::common::{Common, Output};
+use rasterkern::cli::console::Console;
 
 /// Add rasters and numbers, cell by cell
 ///

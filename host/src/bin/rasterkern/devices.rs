@@ -4,7 +4,7 @@ use bytesize::ByteSize;
 use rasterkern::{Device, GpuInfo, Result};
 use serde_json::{Value, json};
 
-use crate::terminal;
+use rasterkern::cli::terminal;
 
 /// List what can run here and, if no GPU can, say why
 #[derive(clap::Args)]

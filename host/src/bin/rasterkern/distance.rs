@@ -6,9 +6,9 @@ use rasterkern::jobs::{DistanceJob, DistanceSummary, Place, Slant};
 use rasterkern::{Point, Result};
 use serde_json::json;
 
-use crate::common::{Common, Output, Units};
-use crate::console::Console;
-use crate::quantity::{metres, pair, positive_metres};
+use rasterkern::cli::common::{Common, Output, Units};
+use rasterkern::cli::console::Console;
+use rasterkern::cli::quantity::{metres, pair, positive_metres};
 
 /// Measure from one origin to every cell
 ///

@@ -7,8 +7,8 @@ use rasterkern::jobs::{FillJob, FillSummary, Length};
 use rasterkern::{FillMethod, FillReport, Result};
 use serde_json::json;
 
-use crate::common::{Common, Output, Units};
-use crate::console::Console;
+use rasterkern::cli::common::{Common, Output, Units};
+use rasterkern::cli::console::Console;
 
 /// Fill the voids in a raster, such as the holes in an elevation model
 ///

@@ -9,10 +9,10 @@ use rasterkern::jobs::{Event, Flow, HeatJob, HeatSummary};
 use rasterkern::{Precision, Result};
 use serde_json::json;
 
-use crate::common::{Common, Units};
-use crate::console::Console;
+use rasterkern::cli::common::{Common, Units};
+use rasterkern::cli::console::Console;
 use crate::frame_rates::FrameRates;
-use crate::quantity::seconds;
+use rasterkern::cli::quantity::seconds;
 use crate::viewer::Viewer;
 
 /// Let heat diffuse through a raster, or through the built-in scene

@@ -2,28 +2,23 @@
 
 mod add;
 mod allocator;
-mod common;
-mod console;
 mod devices;
 mod distance;
 mod each;
 mod fill;
-mod flags;
 mod frame_rates;
 mod heat;
 mod operation;
 mod proximity;
-mod quantity;
-mod signals;
-mod terminal;
+mod terrain;
 mod viewer;
-mod words;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use rasterkern::Result;
+use rasterkern::cli::common::Common;
+use rasterkern::cli::console::Console;
+use rasterkern::cli::{signals, terminal, words};
 
-use self::common::Common;
-use self::console::Console;
 use self::operation::Operation;
 
 /// Fast, exact raster kernels on an NVIDIA GPU, with the same results on the CPU.
@@ -106,7 +101,7 @@ fn main() {
     let name = command.map(clap::Command::get_name);
     // What follows is operands, but for `each` a command with options of its own.
     let mut options = words.iter().take_while(|word| *word != "--" || name == Some("each"));
-    let mut console = Console::new(name, options.any(|word| word == "--json"));
+    let mut console = Console::new(Arguments::command, name, options.any(|word| word == "--json"));
     let arguments =
         Arguments::try_parse_from(&words).unwrap_or_else(|misuse| console.exit_with(misuse));
     signals::clean_up_on_interrupt();

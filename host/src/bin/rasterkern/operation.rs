@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use rasterkern::Result;
 
-use crate::common::Common;
-use crate::console::Console;
-use crate::{add, distance, fill, heat, proximity};
+use rasterkern::cli::common::Common;
+use rasterkern::cli::console::Console;
+use crate::{add, distance, fill, heat, proximity, terrain};
 
 #[derive(Clone, clap::Subcommand)]
 pub(super) enum Operation {
@@ -15,6 +15,9 @@ pub(super) enum Operation {
     Proximity(proximity::Arguments),
     Fill(fill::Arguments),
     Heat(heat::Arguments),
+    Slope(terrain::Slope),
+    Aspect(terrain::Aspect),
+    Hillshade(terrain::Hillshade),
 }
 
 impl Operation {
@@ -25,6 +28,9 @@ impl Operation {
             Self::Proximity(arguments) => proximity::run(arguments, console),
             Self::Fill(arguments) => fill::run(arguments, console),
             Self::Heat(arguments) => heat::run(arguments, console),
+            Self::Slope(arguments) => terrain::slope(arguments, console),
+            Self::Aspect(arguments) => terrain::aspect(arguments, console),
+            Self::Hillshade(arguments) => terrain::hillshade(arguments, console),
         }
     }
 
@@ -34,7 +40,10 @@ impl Operation {
             | Self::Distance(distance::Arguments { common, .. })
             | Self::Proximity(proximity::Arguments { common, .. })
             | Self::Fill(fill::Arguments { common, .. })
-            | Self::Heat(heat::Arguments { common, .. }) => common,
+            | Self::Heat(heat::Arguments { common, .. })
+            | Self::Slope(terrain::Slope { common, .. })
+            | Self::Aspect(terrain::Aspect { common, .. })
+            | Self::Hillshade(terrain::Hillshade { common, .. }) => common,
         }
     }
 
@@ -45,6 +54,9 @@ impl Operation {
             Self::Distance(distance::Arguments { input, .. })
             | Self::Proximity(proximity::Arguments { input, .. })
             | Self::Fill(fill::Arguments { input, .. }) => vec![input],
+            Self::Slope(terrain::Slope { model, .. })
+            | Self::Aspect(terrain::Aspect { model, .. })
+            | Self::Hillshade(terrain::Hillshade { model, .. }) => vec![&model.input],
             Self::Heat(it) => it.input.iter().chain(&it.sources).map(PathBuf::as_path).collect(),
         }
     }
@@ -58,6 +70,9 @@ impl Operation {
             Self::Proximity(it) => {
                 vec![Some(it.output.path.clone()), it.nearest_value.clone(), it.direction.clone()]
             }
+            Self::Slope(terrain::Slope { model, .. })
+            | Self::Aspect(terrain::Aspect { model, .. })
+            | Self::Hillshade(terrain::Hillshade { model, .. }) => vec![Some(model.output.path.clone())],
             Self::Heat(it) => vec![it.output.clone(), it.animate.clone()],
         };
         own.into_iter().chain([self.common().preview.clone()]).flatten().collect()

@@ -6,9 +6,9 @@ use rasterkern::jobs::{Length, ProximityJob, ProximitySummary};
 use rasterkern::{Number, Result};
 use serde_json::json;
 
-use crate::common::{Common, Output, Units};
-use crate::console::Console;
-use crate::quantity::finite;
+use rasterkern::cli::common::{Common, Output, Units};
+use rasterkern::cli::console::Console;
+use rasterkern::cli::quantity::finite;
 
 /// Measure from every cell to its nearest target
 ///

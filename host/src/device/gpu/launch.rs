@@ -7,7 +7,8 @@ use std::sync::Mutex;
 use cust::function::Function;
 use cust::module::Module;
 use cust::sys;
-use kernels_gpu::Kernel;
+use cust::sys::CUfunction_attribute::{CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES};
+use kernels_gpu::{Kernel, Shape};
 
 use super::{Gpu, failed, ptx, raw};
 use crate::sync::lock;
@@ -38,10 +39,23 @@ impl Launch {
     }
 }
 
-/// The kernels that have been compiled for one GPU, by the address and length of their PTX and by
-/// name. They are never unloaded.
+impl From<Launch> for Shape {
+    fn from(Launch { blocks_x, blocks_y, threads, shared_bytes }: Launch) -> Self {
+        Self::new([blocks_x, blocks_y].map(narrow), [threads]).with_shared_bytes(shared_bytes)
+    }
+}
+
+/// The driver refuses `u32::MAX` as it does any other excess.
+fn narrow(count: usize) -> u32 {
+    count.try_into().unwrap_or(u32::MAX)
+}
+
+/// The kernels that have been compiled for one GPU. They are never unloaded.
 #[derive(Default)]
-pub(super) struct Loaded(Mutex<HashMap<(usize, usize, &'static str), &'static Function<'static>>>);
+pub(super) struct Loaded(Mutex<HashMap<Key, &'static Function<'static>>>);
+
+/// The address and the length of a kernel's PTX, and its name and mark.
+type Key = (usize, usize, &'static str, &'static str);
 
 impl Gpu {
     /// Queues a kernel, compiling it if this is its first use. A launch of no blocks does nothing.
@@ -51,28 +65,26 @@ impl Gpu {
     /// buffer of this stream. Dropping such a buffer afterwards is safe: that is queued too.
     pub unsafe fn launch<P>(&self, kernel: Kernel<P>, launch: Launch, params: &P) -> Result<()> {
         // SAFETY: the host names only kernels of the built-in PTX; the rest is this function's contract.
-        unsafe { self.launch_from(ptx::BUILT_IN, kernel, launch, params) }
+        unsafe { self.launch_from(ptx::BUILT_IN, kernel, launch.into(), params) }
     }
 
     /// As [`launch`](Self::launch), for a kernel in any PTX.
     ///
     /// # Safety
-    /// As `launch`, and the entry of this name in `ptx` was compiled from `kernel`.
+    /// As `launch`, and an entry of this name and mark in `ptx` was compiled from `kernel`.
     pub unsafe fn launch_from<P>(
         &self,
         ptx: &'static str,
         kernel: Kernel<P>,
-        launch: Launch,
+        shape: Shape,
         params: &P,
     ) -> Result<()> {
-        if launch.blocks_x == 0 || launch.blocks_y == 0 {
+        if shape.blocks() == 0 {
             return Ok(());
         }
         let _entered = self.enter()?;
-        let function = self.function(ptx, kernel.name())?;
-        // The driver refuses u32::MAX as it does any other excess.
-        let narrow = |count| u32::try_from(count).unwrap_or(u32::MAX);
-        let [x, y, shared] = [launch.blocks_x, launch.blocks_y, launch.shared_bytes].map(narrow);
+        let function = self.function(ptx, kernel)?.to_raw();
+        let Shape { grid: [x, y, z], block: [width, height, depth], shared_bytes, .. } = shape;
         let mut arguments = [ptr::from_ref(params).cast_mut().cast()];
 
         self.mark_start()?;
@@ -83,9 +95,8 @@ impl Gpu {
         drop(in_flight);
         // SAFETY: the entry takes one `P`, which the driver copies; the rest is this function's contract.
         let status = unsafe {
-            let (function, threads, stream) = (function.to_raw(), launch.threads, self.stream);
-            let (arguments, extra) = (arguments.as_mut_ptr(), ptr::null_mut());
-            sys::cuLaunchKernel(function, x, y, 1, threads, 1, 1, shared, stream, arguments, extra)
+            let (shared, arguments, extra) = (narrow(shared_bytes), arguments.as_mut_ptr(), ptr::null_mut());
+            sys::cuLaunchKernel(function, x, y, z, width, height, depth, shared, self.stream, arguments, extra)
         };
         self.check("to launch a kernel", raw(status))
     }
@@ -98,35 +109,38 @@ impl Gpu {
         shared_bytes: usize,
     ) -> Result<usize> {
         let _entered = self.enter()?;
-        let function = self.function(ptx::BUILT_IN, kernel.name())?;
+        let function = self.function(ptx::BUILT_IN, kernel)?;
         let blocks = function.max_active_blocks_per_multiprocessor(threads.into(), shared_bytes);
         let blocks = self.check("to size a launch", blocks)?;
         Ok(blocks.max(1) as usize * self.card().multiprocessors)
     }
 
     /// The context must be entered.
-    fn function(
-        &self,
-        ptx: &'static str,
-        name: &'static str,
-    ) -> Result<&'static Function<'static>> {
+    fn function<P>(&self, ptx: &'static str, kernel: Kernel<P>) -> Result<&'static Function<'static>> {
+        self.load((ptx.as_ptr().addr(), ptx.len(), kernel.name(), kernel.mark()), ptx)
+    }
+
+    fn load(&self, key @ (.., name, mark): Key, ptx: &str) -> Result<&'static Function<'static>> {
         let mut loaded = lock(&self.processor.kernels.0);
-        let key = (ptx.as_ptr().addr(), ptx.len(), name);
         if let Some(function) = loaded.get(&key) {
             return Ok(function);
         }
         let action = format!("to load the kernel `{name}`");
-        let Some(source) = ptx::only_entry(ptx, name) else {
+        let Some(source) = ptx::only_entry(ptx, name).filter(|_| ptx.contains(mark)) else {
             return Err(Error::Gpu { action, cause: "the PTX has no such entry".into() });
         };
         let module = Box::leak(Box::new(Module::from_ptx(source, &[]).map_err(failed(&action))?));
         let function = Box::leak(Box::new(module.get_function(name).map_err(failed(&action))?));
-        // Without this, a block gets at most 48 KiB.
-        let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        let most = self.card().shared_bytes as i32;
-        // SAFETY: the function is loaded in the current context.
-        raw(unsafe { sys::cuFuncSetAttribute(function.to_raw(), limit, most) })
-            .map_err(failed(&action))?;
+        // Without this, a block gets at most 48 KiB. The kernel's own arrays count towards the limit.
+        let mut fixed = 0;
+        // SAFETY: the function is loaded in the current context, and the driver writes one integer.
+        let allowed = unsafe {
+            raw(sys::cuFuncGetAttribute(&mut fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.to_raw())).and_then(|()| {
+                let most = self.card().shared_bytes as i32 - fixed;
+                raw(sys::cuFuncSetAttribute(function.to_raw(), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most))
+            })
+        };
+        allowed.map_err(failed(&action))?;
         loaded.insert(key, function);
         Ok(function)
     }

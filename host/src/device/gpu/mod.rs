@@ -25,6 +25,7 @@ pub use self::card::{GpuInfo, gpus};
 use self::context::{Context, Entered};
 pub(crate) use self::launch::Launch;
 pub(crate) use self::memory::{Memory, Pinned};
+pub(crate) use self::ptx::BUILT_IN;
 use crate::sync::lock;
 use crate::{Error, Result};
 

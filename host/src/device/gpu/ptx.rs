@@ -1,7 +1,7 @@
 //! The PTX of `kernels-gpu`, and cutting one kernel out of it.
 
 /// Every built-in kernel.
-pub(super) static BUILT_IN: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
+pub(crate) static BUILT_IN: &str = include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"));
 
 const ENTRY_START: &str = ".visible .entry ";
 const ENTRY_END: &str = "\n}\n";

@@ -70,13 +70,7 @@ impl<'a> Inputs<'a> {
     pub fn to_read(&self) -> Vec<Input<'a>> {
         let input = |terms: &[Term<'a>]| {
             let bands = terms.iter().map(|term| (term.number, term.encoding)).collect();
-            Input {
-                source: terms[0].source,
-                bands,
-                offset: terms[0].offset,
-                as_values: false,
-                cache: None,
-            }
+            Input { offset: terms[0].offset, ..Input::of_bands(terms[0].source, bands) }
         };
         self.by_raster().map(input).collect()
     }

@@ -4,8 +4,8 @@ use glam::DVec2;
 
 use crate::files::{Source, warn};
 use crate::grid::Window;
-use crate::grid::length::metres_in;
 use crate::jobs::Units;
+use crate::jobs::heights::{check_z_scale, known_z_scales};
 use crate::jobs::job::Job;
 use crate::{Error, Result, Size, Surface};
 
@@ -27,31 +27,20 @@ impl Slant {
             let remedy = "`slant` needs metres, like the elevations; use `Units::CellSize`";
             return Err(Error::argument("unit", "cells", remedy));
         }
-        match self.z_scale.filter(|&scale| !(scale > 0.0 && scale.is_finite())) {
-            Some(scale) => Err(Error::argument("elevations' scale", scale, "give metres above 0")),
-            None => Ok(()),
-        }
+        check_z_scale(self.z_scale)
     }
 
     /// The metres in one unit of each band's values: by `z_scale`, the band's unit, or the vertical CRS.
     pub(super) fn z_scales(&self, job: &Job, source: &Source, bands: &[usize]) -> Result<Vec<f64>> {
-        let (path, georeference) = (source.path().display(), source.georeference());
-        let of_crs =
-            georeference.crs.as_ref().and_then(|crs| crs.vertical.as_ref()?.metres_per_unit);
-        let declared =
-            |&band: &usize| Ok(self.z_scale.or(metres_in(source.unit(band)?)).or(of_crs));
-        let scales = bands.iter().map(declared).collect::<Result<Vec<_>>>()?;
-        match (scales[0], georeference.geometry().surface) {
-            (Some(scale), _) if scale != 1.0 && self.z_scale.is_none() => {
-                job.note(format_args!(
-                    "{path} says that its elevations are in units of {scale:.7} m."
-                ));
-            }
-            (None, Surface::Plane { metres_per_unit }) if metres_per_unit != 1.0 => warn(format!(
-                "The elevations of {path} are taken as metres, though its CRS has another unit. If \
-                 they are in that unit, pass `z_scale` {metres_per_unit:.7}."
-            )),
-            _ => {}
+        let scales = known_z_scales(job, source, bands, self.z_scale)?;
+        if let (None, Surface::Plane { metres_per_unit }) = (scales[0], source.georeference().geometry().surface)
+            && metres_per_unit != 1.0
+        {
+            warn(format!(
+                "The elevations of {} are taken as metres, though its CRS has another unit. If \
+                 they are in that unit, pass `z_scale` {metres_per_unit:.7}.",
+                source.path().display()
+            ));
         }
         Ok(scales.into_iter().map(|scale| scale.unwrap_or(1.0)).collect())
     }

@@ -5,6 +5,7 @@
 //! comes too early is parked, and the one before it takes it on.
 
 mod cache;
+mod pieces;
 mod plan;
 mod slot;
 
@@ -13,6 +14,7 @@ use std::sync::Mutex;
 use std::time::Instant;
 
 pub(super) use self::cache::Cache;
+pub(super) use self::pieces::Pieces;
 pub(super) use self::plan::{Demand, Plan};
 pub(super) use self::slot::{Cells, Input, Output, Slot};
 use super::Times;

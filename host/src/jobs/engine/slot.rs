@@ -1,6 +1,6 @@
 //! One window's buffers, and how they are filled and emptied.
 
-use super::{Cache, Plan};
+use super::{Cache, Pieces, Plan};
 use crate::device::Transfer;
 use crate::device::pending::PendingDevice;
 use crate::files::{Offset, Sink, Source, Target};
@@ -20,6 +20,8 @@ pub(in crate::jobs) struct Input<'a> {
     pub as_values: bool,
     /// Windows of its one band that need not be decoded again.
     pub cache: Option<&'a Cache>,
+    /// What it shares among the windows of a pass with a halo.
+    pub pieces: Option<&'a Pieces>,
 }
 
 /// A raster to write.
@@ -44,7 +46,7 @@ pub(in crate::jobs) struct Cells {
 pub(in crate::jobs) struct Slot<S> {
     /// The cells that are written.
     pub core: Window,
-    /// Those with the plan's halo: what the inputs and the outputs cover.
+    /// Those with the plan's halo: what the inputs cover, and the outputs unless computing narrows it.
     pub window: Window,
     /// For each band of each input.
     pub inputs: Vec<Cells>,
@@ -59,8 +61,11 @@ pub(in crate::jobs) struct Slot<S> {
 
 impl<'a> Input<'a> {
     pub fn stored(source: &'a Source, band: usize) -> Result<Self> {
-        let bands = vec![(band, source.encoding(band)?)];
-        Ok(Self { source, bands, offset: Offset::default(), as_values: false, cache: None })
+        Ok(Self::of_bands(source, vec![(band, source.encoding(band)?)]))
+    }
+
+    pub fn of_bands(source: &'a Source, bands: Vec<(usize, Encoding)>) -> Self {
+        Self { source, bands, offset: Offset::default(), as_values: false, cache: None, pieces: None }
     }
 
     pub fn values(source: &'a Source, band: usize) -> Result<Self> {
@@ -92,7 +97,10 @@ impl<'a> Input<'a> {
         if self.as_values || self.cache.is_some_and(|cache| cache.recall(window, &mut targets[0])) {
             return Ok(());
         }
-        self.source.read_placed(self.offset, window, &mut targets)
+        match self.pieces {
+            Some(pieces) => pieces.read(self, window, &mut targets),
+            None => self.source.read_placed(self.offset, window, &mut targets),
+        }
     }
 }
 

@@ -16,7 +16,7 @@ pub use self::sum::Sum;
 use crate::Number;
 use crate::device::{Backend, Buffer};
 use crate::grid::encoding::Encoding;
-use crate::{Cell, CellType, Device, Error, Result};
+use crate::{Cell, CellType, Device, Error, Overflow, Result};
 
 /// The cells of one grid in a sum, borrowed from buffers of any element type.
 #[derive(Clone)]
@@ -67,6 +67,19 @@ pub(crate) struct Rules {
     pub storage: Storage,
     /// Whether the exceptions are wanted. If not, a GPU's work is only queued, and none is reported.
     pub counts_exceptions: bool,
+}
+
+impl Rules {
+    /// For one operand, whose values only change their encoding.
+    pub fn storing(storage: Storage) -> Self {
+        Self { constant: Number::Integer(0), skip_missing: false, storage, counts_exceptions: true }
+    }
+
+    /// Likewise to floats, with NaN for missing cells and infinity for those that are too large.
+    pub fn decoding(float: CellType) -> Self {
+        let storage = Encoding::plain(float, None).storage(Overflow::Error);
+        Self { counts_exceptions: false, ..Self::storing(Storage { overflows_to_infinity: true, ..storage }) }
+    }
 }
 
 /// Sums the first `len` cells of the operands into `out`, whose bytes take the storage's type.

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use self::tasks::Task;
 use crate::allocator;
-use crate::console::Console;
+use rasterkern::cli::console::Console;
 
 /// Run one command for many files, side by side in one process
 ///

@@ -9,7 +9,7 @@ use rasterkern::{Error, Result};
 
 use super::template::{fill_in, unknown_placeholder};
 use crate::operation::Operation;
-use crate::{terminal, words};
+use rasterkern::cli::{terminal, words};
 
 pub(super) struct Task {
     pub file: PathBuf,

@@ -1,7 +1,5 @@
 //! The library's messages name options as its types do, in backticks. Users know them as flags.
 
-use clap::CommandFactory;
-
 /// The options that no argument is named after.
 const VARIANTS: [(&str, &str); 5] = [
     ("Place::Point", "from"),
@@ -11,9 +9,8 @@ const VARIANTS: [(&str, &str); 5] = [
     ("Units::CellSize", "cell-size"),
 ];
 
-pub(super) fn with_flags(message: &str) -> String {
-    let grammar = crate::Arguments::command();
-    let arguments = grammar.get_subcommands().flat_map(clap::Command::get_arguments);
+pub(super) fn with_flags(grammar: &clap::Command, message: &str) -> String {
+    let arguments = grammar.get_subcommands().chain([grammar]).flat_map(clap::Command::get_arguments);
     let options = arguments.filter_map(|it| Some((it.get_id().as_str(), it.get_long()?)));
     let rename =
         |message: String, (name, flag)| message.replace(&format!("`{name}`"), &format!("--{flag}"));

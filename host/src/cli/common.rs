@@ -4,14 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rasterkern::jobs::{self, Bands, Colormap, DeviceChoice, JobOptions};
-use rasterkern::{CellType, Number};
+use crate::jobs::{self, Bands, Colormap, DeviceChoice, JobOptions};
+use crate::{CellType, Number};
 
-use crate::quantity::positive_metres;
+use super::quantity::positive_metres;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Common options")]
-pub(super) struct Common {
+pub struct Common {
     /// auto, cpu, gpu or gpu:N. auto takes whichever finishes sooner; gpu never falls back
     #[arg(long, default_value = "auto")]
     device: DeviceChoice,
@@ -81,14 +81,14 @@ impl From<Common> for JobOptions {
 
 /// The `-o` of a command that must have one.
 #[derive(Clone, clap::Args)]
-pub(super) struct Output {
+pub struct Output {
     /// The raster to write
     #[arg(short = 'o', long = "output", value_name = "OUT")]
     pub path: PathBuf,
 }
 
 #[derive(Clone, clap::Args)]
-pub(super) struct Units {
+pub struct Units {
     /// Measure on the ground, or count cells
     #[arg(long, value_enum, default_value_t, value_name = "UNIT")]
     units: Unit,

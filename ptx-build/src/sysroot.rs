@@ -1,14 +1,13 @@
-//! Compiles a `no_std` crate to PTX with rustc's NVPTX back end.
-//!
-//! The build scripts of the host and the workshop include this file, and so does xtask.
+//! `core`, compiled for the GPU from Rust's library source.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-const TARGET: &str = "nvptx64-nvidia-cuda";
-const RUSTFLAGS: [&str; 4] = [
+use crate::{Error, TARGET, cannot};
+
+pub(crate) const RUSTFLAGS: [&str; 4] = [
     // The driver compiles sm_75 code for that generation and every later one.
     "-Ctarget-cpu=sm_75",
     "-Zunstable-options",
@@ -23,81 +22,12 @@ const EMPTY_BUILTINS: &str = "#![allow(internal_features)]
 #![compiler_builtins]
 #![no_std]
 ";
-/// Fat LTO puts `core` and every dependency into the one PTX file, so no linker is needed.
-const PROFILE: [&str; 6] = [
-    "profile.release.opt-level=3",
-    "profile.release.lto='fat'",
-    "profile.release.codegen-units=1",
-    "profile.release.debug=false",
-    "profile.release.debug-assertions=false",
-    "profile.release.overflow-checks=false",
-];
-
-/// From a build script: compiles the crate in `source` to the file `name` in `OUT_DIR`, or exits.
-#[allow(dead_code, reason = "xtask is no build script")]
-pub fn build(source: &Path, name: &str) {
-    watch(source);
-    println!("cargo::rerun-if-env-changed=RASTERKERN_RUST_SRC");
-    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let copy = |built: PathBuf| {
-        fs::copy(&built, out.join(name))
-            .map_err(|error| format!("Cannot copy {}: {error}.", built.display()))
-    };
-    if let Err(problem) = compile(source, name, &target_dir(&out)).and_then(copy) {
-        eprintln!("{problem}");
-        std::process::exit(1);
-    }
-}
-
-/// From a build script: asks to run again when the crate in `source` changes.
-pub fn watch(source: &Path) {
-    println!("cargo::rerun-if-changed={}", source.join("src").display());
-    println!("cargo::rerun-if-changed={}", source.join("Cargo.toml").display());
-}
-
-/// Where GPU code is built: in the checkout's one folder for it, or else under `fallback`.
-pub fn target_dir(fallback: &Path) -> PathBuf {
-    env::var_os("RASTERKERN_PTX_TARGET_DIR").map_or_else(|| fallback.join("ptx"), PathBuf::from)
-}
-
-/// Compiles the crate in `source` to the file `name` in `target_dir`, and returns its path.
-pub fn compile(source: &Path, name: &str, target_dir: &Path) -> Result<PathBuf, String> {
-    let ptx = target_dir.join(name);
-    let status = cargo(&["rustc", "--crate-type=staticlib"], source, target_dir)?
-        .arg(format!("--emit=asm={}", ptx.display()))
-        .status()
-        .map_err(|error| format!("Cannot start cargo: {error}."))?;
-    if !status.success() {
-        return Err("The kernels do not compile for the GPU; rustc says why above.".into());
-    }
-    Ok(ptx)
-}
-
-/// A cargo command on the crate in `source`, for the GPU. Further arguments go to the compiler.
-pub fn cargo(command: &[&str], source: &Path, target_dir: &Path) -> Result<Command, String> {
-    let sysroot = format!("--sysroot={}", sysroot(target_dir)?.display());
-    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo
-        .current_dir(source)
-        .args(command)
-        .args(["--quiet", "--lib", "--release", "--target", TARGET])
-        .arg("--target-dir")
-        .arg(target_dir)
-        .args(PROFILE.iter().flat_map(|setting| ["--config", setting]))
-        // `kernel!` makes entries in this crate alone, so that its PTX has none of its dependencies'.
-        .args(["--", "--cfg=kernel_entries"])
-        // The GPU target's features are unstable. This unlocks them for the child alone.
-        .env("RUSTC_BOOTSTRAP", "1")
-        .env("CARGO_ENCODED_RUSTFLAGS", [&RUSTFLAGS[..], &[&sysroot]].concat().join("\x1f"))
-        .env_remove("RUSTC_WORKSPACE_WRAPPER");
-    Ok(cargo)
-}
 
 /// A sysroot in `target_dir` that has `core` for the GPU, compiled once for each compiler.
 ///
 /// Cargo's `-Zbuild-std` would first fetch what the rest of the standard library depends on. No
 /// `Cargo.lock` of ours lists those crates, so offline and vendored builds would fail.
-fn sysroot(target_dir: &Path) -> Result<PathBuf, String> {
+pub(crate) fn sysroot(target_dir: &Path) -> Result<PathBuf, Error> {
     let core = rust_src()?.join("core/src/lib.rs");
     let mut key = DefaultHasher::new();
     (ask_rustc("-vV")?, RUSTFLAGS).hash(&mut key);
@@ -117,7 +47,7 @@ fn sysroot(target_dir: &Path) -> Result<PathBuf, String> {
         }
         Ok(())
     };
-    build().map_err(|error: io::Error| format!("Cannot build `core` for the GPU: {error}."))?;
+    build().map_err(cannot("build `core` for the GPU"))?;
     Ok(sysroot)
 }
 
@@ -134,7 +64,7 @@ fn compile_library(name: &str, source: &Path, sysroot: &Path, folder: &Path) -> 
 }
 
 /// The standard library's source, from which `core` is built for the GPU.
-pub fn rust_src() -> Result<PathBuf, String> {
+pub fn rust_src() -> Result<PathBuf, Error> {
     let sysroot = PathBuf::from(ask_rustc("--print=sysroot")?);
     let version = rust_version()?;
     let cached = cache().map(|cache| cache.join(format!("rust-src-{version}")));
@@ -145,11 +75,11 @@ pub fn rust_src() -> Result<PathBuf, String> {
         .map(|prefix| prefix.join("lib/rustlib/src/rust/library"))
         .find(|library| library.join("core").is_dir())
         .ok_or_else(|| {
-            format!(
+            Error(format!(
                 "The GPU kernels need Rust's library source (rust-src), which is not installed.\n\
                  Run `rustup component add rust-src`. Without rustup, install conda-forge's \
                  rust-src={version} and set RASTERKERN_RUST_SRC to its prefix."
-            )
+            ))
         })
 }
 
@@ -160,7 +90,7 @@ pub fn cache() -> Option<PathBuf> {
 }
 
 /// The compiler's version, as `1.95.0`.
-pub fn rust_version() -> Result<String, String> {
+pub fn rust_version() -> Result<String, Error> {
     Ok(ask_rustc("--version")?.split(' ').nth(1).unwrap_or_default().to_owned())
 }
 
@@ -168,8 +98,8 @@ fn rustc() -> Command {
     Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()))
 }
 
-fn ask_rustc(question: &str) -> Result<String, String> {
+fn ask_rustc(question: &str) -> Result<String, Error> {
     let answer = rustc().arg(question).output();
-    let answer = answer.map_err(|error| format!("Cannot start rustc: {error}."))?;
+    let answer = answer.map_err(cannot("start rustc"))?;
     Ok(String::from_utf8_lossy(&answer.stdout).trim().to_owned())
 }

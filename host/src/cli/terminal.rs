@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use rasterkern::{Error, Result};
+use crate::{Error, Result};
 
 /// Writes a line to standard error.
-pub(super) fn say(message: impl Display) {
+pub fn say(message: impl Display) {
     let _ = writeln!(io::stderr(), "{message}");
 }
 
 /// Writes to standard output. A reader that has gone away is no failure.
-pub(super) fn print(text: &[u8]) -> Result<()> {
+pub fn print(text: &[u8]) -> Result<()> {
     let mut stdout = io::stdout();
     match stdout.write_all(text).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -24,13 +24,13 @@ pub(super) fn print(text: &[u8]) -> Result<()> {
     }
 }
 
-pub(super) fn unwritable(path: impl Into<PathBuf>, cause: io::Error) -> Error {
+pub fn unwritable(path: impl Into<PathBuf>, cause: io::Error) -> Error {
     Error::Write { path: path.into(), cause: cause.to_string() }
 }
 
 /// A progress bar that appears on a terminal once work has taken a second.
 #[derive(Clone)]
-pub(super) struct Progress {
+pub struct Progress {
     bar: ProgressBar,
     /// When it appears, unless it has.
     due: Option<Instant>,

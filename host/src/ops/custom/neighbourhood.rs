@@ -1,22 +1,22 @@
-//! Neighbourhood kernels that the caller has written and compiled.
-
-use std::panic::{AssertUnwindSafe, catch_unwind};
+//! Kernels of `neighbourhood_kernel!`.
 
 use kernels_gpu::Kernel;
 use kernels_gpu::neighbourhood::{NeighbourhoodKernel, Params, Tile};
 use rayon::prelude::*;
 
+use super::catching_panics;
 use crate::device::cpu::vectorized;
 use crate::device::gpu::{Gpu, Launch};
 use crate::device::{Backend, Buffer};
-use crate::{Error, Geometry, Grid, Result, ViewMut};
+use crate::grid::Window;
+use crate::{Error, Geometry, Grid, Result, Size, ViewMut};
 
 /// The most rows of blocks in a launch.
 const MOST_TILE_ROWS: usize = (1 << 16) - 1;
 
 /// A kernel of your own, made by [`kernels_gpu::neighbourhood_kernel!`], and its PTX.
 ///
-/// The checkout's `workshop` folder shows how a build script compiles the PTX.
+/// A [`KernelCall`](crate::KernelCall) runs these too, and all other safe kernels.
 ///
 /// ```
 /// use kernels_gpu::neighbourhood::Neighbourhood;
@@ -48,7 +48,7 @@ impl CustomKernel {
     /// # Safety
     /// If `ptx` has an entry of the kernel's name, that entry was compiled from `K`.
     pub const unsafe fn new<K: NeighbourhoodKernel>(ptx: &'static str) -> Self {
-        Self { ptx, entry: K::ENTRY, tile: K::TILE, reach: K::REACH, row: vectorized_row::<K> }
+        Self { ptx, entry: K::ENTRY.unmarked(), tile: K::TILE, reach: K::REACH, row: vectorized_row::<K> }
     }
 
     /// The name of its entry.
@@ -79,16 +79,14 @@ impl CustomKernel {
     ) -> Result<()> {
         grid.check_matches(out)?;
         let (device, size, grid) = (grid.device(), grid.size(), grid.dense()?);
-        let middle = size.width as f64 / 2.0;
-        let sides = |row| geometry.cell_size(middle, row as f64 + 0.5).as_vec2().to_array();
-        let cell_sizes = Buffer::from_vec(device, (0..size.height).flat_map(sides).collect())?;
+        let cell_sizes = Buffer::from_vec(device, cell_sizes(geometry, size, Window::whole(size)))?;
         out.grid_mut().write_dense(|out| {
             let (cells, out) = (grid.buffer().span(), out.buffer_mut().span_mut());
             let params = Params::new(cells, out, cell_sizes.span(), size);
             // SAFETY: the buffers are on this device and of this size, and the result is borrowed exclusively.
             device.dispatch(|backend| unsafe {
                 match backend {
-                    Backend::Gpu(gpu) => self.on_gpu(gpu, params),
+                    Backend::Gpu(gpu) => on_gpu(gpu, self.ptx, self.entry, self.tile, params),
                     Backend::Cpu => self.on_cpu(params),
                 }
             })
@@ -96,38 +94,38 @@ impl CustomKernel {
     }
 
     /// # Safety
-    /// `params` is valid on this stream.
-    unsafe fn on_gpu(&self, gpu: &Gpu, mut params: Params) -> Result<()> {
-        let (Tile { size: tile, threads, shared_bytes, .. }, size) = (self.tile, params.size);
-        if tile.cells() == 0 {
-            return Err(Error::argument("kernel's tile", tile, "it needs at least one cell"));
-        }
-        for first_row in (0..size.height).step_by(tile.height.saturating_mul(MOST_TILE_ROWS)) {
-            let blocks_x = size.width.div_ceil(tile.width);
-            let blocks_y = (size.height - first_row).div_ceil(tile.height).min(MOST_TILE_ROWS);
-            let launch = Launch { blocks_x, blocks_y, threads, shared_bytes };
-            params.first_row = first_row;
-            // SAFETY: the entry is the kernel's, by `new`, and each of its tiles gets one block.
-            unsafe { gpu.launch_from(self.ptx, self.entry, launch, &params)? };
-        }
-        Ok(())
-    }
-
-    /// # Safety
     /// `params` is valid on the CPU.
     unsafe fn on_cpu(&self, params: Params) -> Result<()> {
         let rows = (0..params.size.height).into_par_iter();
         // SAFETY: each row is computed once.
-        let compute = || rows.for_each(|row| unsafe { (self.row)(params, row) });
-        catch_unwind(AssertUnwindSafe(compute)).map_err(|panic| {
-            let formatted = panic.downcast_ref::<String>().map(String::as_str);
-            let message = formatted.or(panic.downcast_ref().copied()).unwrap_or("no message");
-            Error::data(
-                format!("run the kernel `{}`", self.name()),
-                format!("it panicked: {message}"),
-            )
-        })
+        catching_panics(self.name(), || rows.for_each(|row| unsafe { (self.row)(params, row) }))
     }
+}
+
+/// The width and the height of the cells in each row of a window.
+pub(super) fn cell_sizes(geometry: Geometry, raster: Size, window: Window) -> Vec<f32> {
+    let middle = raster.width as f64 / 2.0;
+    let sides = |row| geometry.cell_size(middle, row as f64 + 0.5).as_vec2().to_array();
+    (window.row..window.row + window.size.height).flat_map(sides).collect()
+}
+
+/// # Safety
+/// `params` is valid on this stream, and the entry and the tile are those of one kernel, as
+/// [`Gpu::launch_from`] finds it.
+pub(super) unsafe fn on_gpu(gpu: &Gpu, ptx: &'static str, entry: Kernel<Params>, tile: Tile, mut params: Params) -> Result<()> {
+    let (Tile { size: tile, threads, shared_bytes, .. }, size) = (tile, params.size);
+    if tile.cells() == 0 {
+        return Err(Error::argument("kernel's tile", tile, "it needs at least one cell"));
+    }
+    for first_row in (0..size.height).step_by(tile.height.saturating_mul(MOST_TILE_ROWS)) {
+        let blocks_x = size.width.div_ceil(tile.width);
+        let blocks_y = (size.height - first_row).div_ceil(tile.height).min(MOST_TILE_ROWS);
+        let launch = Launch { blocks_x, blocks_y, threads, shared_bytes };
+        params.first_row = first_row;
+        // SAFETY: by this function's contract, and each of the kernel's tiles gets one block.
+        unsafe { gpu.launch_from(ptx, entry, launch.into(), &params)? };
+    }
+    Ok(())
 }
 
 vectorized! {

@@ -5,18 +5,20 @@ use std::fmt::Display;
 use std::path::Path;
 use std::time::Instant;
 
-use rasterkern::jobs::{Event, Flow, Report, Times};
-use rasterkern::{Error, Result};
+use crate::jobs::{Event, Flow, Report, Times};
+use crate::{Error, Result};
 use serde_json::{Value, json};
 
-use crate::flags::with_flags;
-use crate::terminal::{self, Progress};
+use super::flags::with_flags;
+use super::terminal::{self, Progress};
 
-pub(super) struct Console {
+pub struct Console {
     pub is_quiet: bool,
     pub wants_json: bool,
     pub progress: Progress,
     command: Option<String>,
+    /// The program's arguments, whose flags its messages name.
+    grammar: fn() -> clap::Command,
     started: Instant,
     warnings: Vec<String>,
     /// The file, if this is one run among many. Its messages start with that, and its end is not shown.
@@ -26,14 +28,14 @@ pub(super) struct Console {
 }
 
 impl Console {
-    pub fn new(command: Option<&str>, wants_json: bool) -> Self {
-        Self::with(command, wants_json, Progress::new(command.unwrap_or_default()))
+    pub fn new(grammar: fn() -> clap::Command, command: Option<&str>, wants_json: bool) -> Self {
+        Self::with(grammar, command, wants_json, Progress::new(command.unwrap_or_default()))
     }
 
-    fn with(command: Option<&str>, wants_json: bool, progress: Progress) -> Self {
+    fn with(grammar: fn() -> clap::Command, command: Option<&str>, wants_json: bool, progress: Progress) -> Self {
         let (command, started) = (command.map(String::from), Instant::now());
         let (is_quiet, warnings, subject, fields) = Default::default();
-        Self { is_quiet, wants_json, progress, command, started, warnings, subject, fields }
+        Self { is_quiet, wants_json, progress, command, grammar, started, warnings, subject, fields }
     }
 
     /// For the run of `command` on one of many files.
@@ -42,7 +44,7 @@ impl Console {
         Self {
             is_quiet: self.is_quiet,
             subject,
-            ..Self::with(Some(command), false, self.progress.clone())
+            ..Self::with(self.grammar, Some(command), false, self.progress.clone())
         }
     }
 
@@ -51,15 +53,19 @@ impl Console {
             Event::Progress(done) if !self.is_quiet && self.subject.is_none() => {
                 self.progress.show(done)
             }
-            Event::Note(note) if !self.is_quiet => self.say("note", with_flags(&note)),
+            Event::Note(note) if !self.is_quiet => self.say("note", self.with_flags(&note)),
             Event::Warning(warning) => {
-                let warning = with_flags(&warning);
+                let warning = self.with_flags(&warning);
                 self.say("warning", &warning);
                 self.warnings.push(warning);
             }
             _ => {}
         }
         Flow::Continue
+    }
+
+    fn with_flags(&self, message: &str) -> String {
+        with_flags(&(self.grammar)(), message)
     }
 
     fn say(&self, kind: &str, message: impl Display) {
@@ -116,7 +122,7 @@ impl Console {
 
     /// Shows an error, and returns the status to exit with.
     pub fn fail(&mut self, error: &Error) -> i32 {
-        let mut message = with_flags(&error.to_string());
+        let mut message = self.with_flags(&error.to_string());
         if let Error::TooLarge { resource: "memory", needed, .. } = error {
             let mebibytes = needed.div_ceil(1 << 20);
             message += &format!(

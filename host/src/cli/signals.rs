@@ -1,11 +1,11 @@
 //! Leaving nothing behind when the process is told to stop.
 
-use rasterkern::jobs::abandon_outputs;
+use crate::jobs::abandon_outputs;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
-pub(super) fn clean_up_on_interrupt() {
+pub fn clean_up_on_interrupt() {
     // `nohup` and a shell's `&` ask for signals to be ignored, which a handler would undo.
     let stopping = [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal));
     // Catching SIGXFSZ turns a limit on file sizes into a failed write.

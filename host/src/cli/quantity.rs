@@ -1,7 +1,7 @@
 //! Numbers, lengths and times, as users write them.
 
-use rasterkern::Point;
-use rasterkern::jobs::Length;
+use crate::Point;
+use crate::jobs::Length;
 
 const DAY: f64 = 86_400.0;
 /// The seconds in each unit. The year is the Julian one.
@@ -14,11 +14,11 @@ const TIMES: [(&str, f64); 6] = [
     ("yr", 365.25 * DAY),
 ];
 
-pub(super) fn finite(text: &str) -> Result<f64, &'static str> {
+pub fn finite(text: &str) -> Result<f64, &'static str> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number")
 }
 
-pub(super) fn pair(text: &str) -> Result<Point, &'static str> {
+pub fn pair(text: &str) -> Result<Point, &'static str> {
     let numbers = text.split_once(',').map(|(x, y)| (finite(x), finite(y)));
     match numbers {
         Some((Ok(x), Ok(y))) => Ok(Point::new(x, y)),
@@ -26,15 +26,15 @@ pub(super) fn pair(text: &str) -> Result<Point, &'static str> {
     }
 }
 
-pub(super) fn metres(text: &str) -> Result<f64, &'static str> {
+pub fn metres(text: &str) -> Result<f64, &'static str> {
     text.parse().map(Length::value)
 }
 
-pub(super) fn positive_metres(text: &str) -> Result<f64, &'static str> {
+pub fn positive_metres(text: &str) -> Result<f64, &'static str> {
     Some(metres(text)?).filter(|&metres| metres > 0.0).ok_or("expected a number above 0")
 }
 
-pub(super) fn seconds(text: &str) -> Result<f64, &'static str> {
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
     let with_unit =
         |&(unit, seconds)| Some(finite(text.trim_end().strip_suffix(unit)?).ok()? * seconds);
     (text.parse().ok().or_else(|| TIMES.iter().find_map(with_unit)))
