@@ -71,7 +71,7 @@ pub fn cpu(bench: &mut Bench) -> Outcome {
 }
 
 /// A copy that moves as many bytes as `job`, which reads and writes `BYTES` a cell.
-fn copy_ceiling<const BYTES: usize>(bench: &mut Bench, job: &Job) -> Outcome {
+pub fn copy_ceiling<const BYTES: usize>(bench: &mut Bench, job: &Job) -> Outcome {
     let gpu = bench.gpu()?;
     let mut bytes = vec![0; SIZE.cells() * BYTES / 2];
     fastrand::fill(&mut bytes);

@@ -9,6 +9,7 @@ mod geodesy;
 mod ground;
 mod harness;
 mod heat;
+mod kernels;
 #[path = "../tests/support/path.rs"]
 mod path;
 mod pipeline;
@@ -47,6 +48,8 @@ const GROUPS: &[Group] = &[
     ("fill-cpu", fill::cpu),
     ("fill-files", fill::files),
     ("fill-accuracy-files", fill::accuracy),
+    ("kernels-gpu", kernels::gpu),
+    ("relief-files", kernels::relief),
     ("python-gpu", python::gpu),
     ("python-cpu", python::cpu),
     ("python-dask", python::dask),

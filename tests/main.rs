@@ -10,9 +10,11 @@ mod grid;
 mod guest;
 mod heat;
 mod jobs;
+mod kernels;
 mod proximity;
 mod released;
 mod support;
+mod terrain;
 mod views;
 
 use support::Suite;
@@ -27,6 +29,8 @@ fn main() -> std::process::ExitCode {
     add::register(&mut suite);
     heat::register(&mut suite);
     proximity::register(&mut suite);
+    terrain::register(&mut suite);
+    kernels::register(&mut suite);
     jobs::register(&mut suite);
     views::register(&mut suite);
     guest::register(&mut suite);

@@ -18,6 +18,7 @@ from ._fill import fill
 from ._heat import heat
 from ._options import Options
 from ._proximity import proximity
+from ._terrain import aspect, hillshade, slope
 
 if find_spec("xarray"):
     from . import _accessor  # noqa: F401
@@ -27,9 +28,12 @@ __all__ = [
     "Options",
     "RasterWarning",
     "add",
+    "aspect",
     "distance",
     "fill",
     "heat",
+    "hillshade",
     "proximity",
     "release_memory",
+    "slope",
 ]

@@ -11,6 +11,7 @@ from ._distance import distance
 from ._fill import fill
 from ._heat import heat
 from ._proximity import proximity
+from ._terrain import aspect, hillshade, slope
 
 
 def method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -30,7 +31,10 @@ class Accessor:
         self.data = data
 
     add = method(add)
+    aspect = method(aspect)
     distance = method(distance)
     fill = method(fill)
     heat = method(heat)
+    hillshade = method(hillshade)
     proximity = method(proximity)
+    slope = method(slope)

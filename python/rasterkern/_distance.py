@@ -10,7 +10,7 @@ from . import _core
 from ._add import FLOAT32, converted, floats, missing_cells
 from ._input import Inputs, Kind, for_datasets
 from ._libraries import NumPy, Raster
-from ._options import Options, number, pair, positive
+from ._options import Options, number, pair
 from ._place import Place
 
 
@@ -125,13 +125,9 @@ def slant_of(given: Inputs, place: Place, height: Any, elevation: Any, z_scale: 
         raise ValueError("`slant` needs metres, like the elevations; pass `cell_size`.")
     if height is not None and elevation is not None:
         raise ValueError("Pass only one of `height` and `origin_elevation`.")
-    if z_scale is None and given.labels:
-        z_scale = _core.metres_in(str(given.labels.data.attrs.get("units", "")))
-    if z_scale is None and place.crs is not None and place.crs.is_compound:
-        z_scale = place.crs.axis_info[-1].unit_conversion_factor
     return Slant(
         given.rasters[0][1:],
-        positive(1 if z_scale is None else z_scale, "z_scale"),
+        given.z_scale(place, z_scale) or 1.0,
         number(0 if height is None else height, "height"),
         None if elevation is None else number(elevation, "origin_elevation"),
     )

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec
 
 import numpy as np
 
+from . import _core
 from ._libraries import NumPy, Raster, is_instance, library_of
-from ._options import NAMES, Options, number, result_type
+from ._options import NAMES, Options, number, positive, result_type
 from ._place import Place, crs_of, place_of, transform_of
 
 if TYPE_CHECKING:
@@ -73,6 +74,14 @@ class Inputs:
         affine, crs = self.options.get("transform"), self.options.get("crs")
         transform = None if affine is None else transform_of(affine)
         return place_of(self.options, transform, None if crs is None else crs_of(crs), None)
+
+    def z_scale(self, place: Place, chosen: Any) -> float | None:
+        """Metres in one unit of the elevations, if the caller, the array or its CRS says."""
+        if chosen is None and self.labels:
+            chosen = _core.metres_in(str(self.labels.data.attrs.get("units", "")))
+        if chosen is None and place.crs is not None and place.crs.is_compound:
+            chosen = place.crs.axis_info[-1].unit_conversion_factor
+        return None if chosen is None else positive(chosen, "z_scale")
 
     def hand_out(self, result: Raster, kind: Kind) -> Any:
         library, cells = self.library, result.cells

@@ -7,7 +7,7 @@ use rasterkern::arrays::{self, Call, Distance, Found, Patch, Slant, Target, Targ
 use rasterkern::{Number, Point, Result};
 
 use crate::call::{Site, exception};
-use crate::options::{Add, Fill, Heat, Meaning, Part, Place, Proximity, Shape, TYPES, Type, Value};
+use crate::options::{Add, Fill, Heat, Meaning, Part, Place, Proximity, Shape, TYPES, Terrain, Type, Value};
 use crate::tensor::{Source, Tensor};
 
 /// Gives `work` the index of each raster, with that raster of the first of `results` and of any others.
@@ -102,6 +102,19 @@ pub fn distance(
             Slant { elevations, z_scale: *z_scale, origin_elevation: origins[index] }
         });
         Distance { place, origin: Point::new(column, row) }.run(call, part, slant, &mut out)
+    })
+}
+
+#[pyfunction]
+pub fn check_terrain(terrain: Terrain, raster: Shape) -> PyResult<()> {
+    terrain.0.check(raster.0).map_err(exception)
+}
+
+#[pyfunction]
+pub fn terrain(py: Python, site: Site, terrain: Terrain, part: Part, heights: Source, out: Tensor) -> PyResult<()> {
+    let (Terrain(terrain), Part(part)) = (terrain, part);
+    each_plane(py, &site, (&out, []), |call, index, mut out, []| {
+        terrain.run(call, part, &heights.band(&site, index)?, &mut out)
     })
 }
 

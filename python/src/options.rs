@@ -3,10 +3,10 @@
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use rasterkern::arrays::{self, Length};
+use rasterkern::arrays::{self, Length, Relief};
 use rasterkern::{
     CellType, FillMethod, FillOptions, GeoTransform, Geometry, HeatOptions, Number, Overflow,
-    Point, Precision, Size, Surface,
+    Point, Precision, Shading, Size, Surface,
 };
 
 use crate::call::exception;
@@ -69,6 +69,14 @@ extracted! {
         arrays::Add { constant, skip_missing, overflow: named(&overflow, &overflows)? }
     };
     Proximity(arrays::Proximity) from (Place(place), max_distance) = (Place, Option<f64>) => arrays::Proximity { place, max_distance };
+    /// `shading` is an azimuth, an altitude and a factor.
+    Terrain(arrays::Terrain) from (name, (azimuth, altitude, z_factor), z_scale, Place(place)) = (PyBackedStr, (f64, f64, f64), f64, Place) => {
+        let mut shading = Shading::default();
+        (shading.azimuth, shading.altitude, shading.z_factor) = (azimuth, altitude, z_factor);
+        let slope = |percent| Relief::Slope { percent };
+        let reliefs = [("degrees", slope(false)), ("percent", slope(true)), ("aspect", Relief::Aspect), ("hillshade", Relief::Hillshade(shading))];
+        arrays::Terrain { relief: named(&name, &reliefs)?, place, z_scale }
+    };
     Heat(HeatOptions<'static>) from (duration, zero_is_source, precision) = (Duration, bool, PyBackedStr) => {
         let mut options = match duration {
             Duration::Steps(steps, rate) => HeatOptions::steps(steps, rate),

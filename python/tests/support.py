@@ -76,5 +76,8 @@ CALLS = {
     ),
     "heat": lambda cells, **more: rk.heat(cells, steps=7, **more),
     "fill": lambda cells, **more: rk.fill(cells, dtype="float32", **more),
+    "slope": lambda cells, **more: rk.slope(cells, percent=True, z_scale=0.3, **more),
+    "aspect": lambda cells, **more: rk.aspect(cells, **more),
+    "hillshade": lambda cells, **more: rk.hillshade(cells, z_factor=0.1, **more),
 }
 for_each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)

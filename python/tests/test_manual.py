@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import rasterkern as rk
-from support import hills, require, with_voids
+from support import CALLS, hills, require, with_voids
 
 ROOT = Path(__file__).parents[2]
 LISTINGS = {
@@ -26,7 +26,7 @@ def run(text, name):
     assert test.examples and doctest.DocTestRunner().run(test).failed == 0
 
 
-@pytest.mark.parametrize("name", ["add", "distance", "proximity", "heat", "fill", None])
+@pytest.mark.parametrize("name", [*CALLS, None])
 def test_docstrings(name):
     run((getattr(rk, name) if name else rk).__doc__, str(name))
 

@@ -40,6 +40,9 @@ COMMANDS = {
     "heat {} --steps 20": lambda dem: dem.rk.heat(steps=20),
     "heat {} --diffusivity 1 --time 500": lambda dem: dem.rk.heat(diffusivity=1, time=500),
     "fill {} --ot Float32": lambda dem: dem.rk.fill(dtype="float32"),
+    "slope {}": lambda dem: dem.rk.slope(),
+    "aspect {}": lambda dem: dem.rk.aspect(),
+    "hillshade {} --azimuth 100 --z-factor 2": lambda dem: dem.rk.hillshade(azimuth=100, z_factor=2),
 }
 for_each_command = pytest.mark.parametrize(("line", "call"), COMMANDS.items(), ids=COMMANDS)
 

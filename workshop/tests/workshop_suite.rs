@@ -1,5 +1,6 @@
-//! The neighbourhood framework, through the workshop's kernels, on both devices.
+//! The workshop's kernels and its runner, on both devices.
 
+mod examples;
 #[path = "../../tests/support/suite.rs"]
 #[allow(dead_code, reason = "the main suite has more kinds of test")]
 mod suite;
@@ -7,11 +8,13 @@ mod suite;
 use std::path::Path;
 use std::process::{Command, ExitCode, Output};
 
+use rasterkern::jobs::{DeviceChoice, Flow, KernelJob};
 use rasterkern::{
-    Device, GeoTransform, Geometry, Grid, Point, Raster, Size, Surface, View, ViewMut, WriteOptions,
+    CustomKernel, Device, GeoTransform, Geometry, Grid, Point, Raster, Size, Surface, View, ViewMut, WriteOptions,
 };
 use suite::{Need, Outcome, Suite};
-use workshop::{KERNELS, compare, kernel};
+use workshop::KERNELS;
+use workshop_kernels::{eastward, horn, logarithm, relief};
 
 const SIZES: [Size; 6] = [
     Size::new(1, 1),
@@ -21,24 +24,32 @@ const SIZES: [Size; 6] = [
     Size::new(17, 17),
     Size::new(260, 67),
 ];
+// SAFETY: the build script compiles the PTX from these kernels.
+const NEIGHBOURHOODS: [CustomKernel; 4] = unsafe {
+    const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/workshop.ptx"));
+    [CustomKernel::new::<eastward::Kernel>(PTX), CustomKernel::new::<horn::Kernel>(PTX), CustomKernel::new::<logarithm::Kernel>(PTX), CustomKernel::new::<relief::Kernel>(PTX)]
+};
 const WIDTH: f64 = 10.0;
 const HEIGHT: f64 = 30.0;
 const PLANE: Geometry = Geometry::planar(WIDTH, HEIGHT);
 
 fn main() -> ExitCode {
     let mut suite = Suite::default();
-    suite.on_gpu(every_kernel_equals_its_cpu_twin);
+    examples::register(&mut suite);
+    suite.on_gpu(every_kernel_passes_its_trial);
+    suite.on_gpu(every_neighbourhood_equals_its_cpu_twin);
     suite.needing(&[Need::RealGpu], |suite| suite.on_gpu(a_tall_grid_takes_several_launches));
     suite.on_each_device(the_examples_match_naive_references);
     suite.on_each_device(cells_in_degrees_are_measured_in_metres);
     suite.once(a_kernel_reads_and_writes_strided_views);
     suite.once(strips_join_without_seams);
-    suite.once(a_difference_is_located);
+    suite.on_each_device(a_job_runs_a_neighbourhood_in_windows);
     // To a sanitizer, a panic is a finding.
     suite.needing(&[Need::NoSanitizer], |suite| {
         suite.on_each_device(a_panic_is_an_error_that_names_the_kernel)
     });
     suite.once(the_runner_writes_a_raster_and_a_preview_but_never_over_its_input);
+    suite.once(the_runner_takes_parameters_steps_and_bands);
     suite.run()
 }
 
@@ -49,8 +60,19 @@ fn terrain(device: &Device, size: Size) -> rasterkern::Result<Grid<f32>> {
     Grid::from_vec(device, size, (0..size.cells()).map(height).collect())
 }
 
+fn kernel(name: &str) -> Result<CustomKernel, &str> {
+    NEIGHBOURHOODS.into_iter().find(|kernel| kernel.name() == name).ok_or(name)
+}
+
+/// Bit for bit, but for which NaN marks a missing cell.
+fn compare(actual: &Grid<f32>, expected: &Grid<f32>) -> Outcome {
+    let differ = |(a, e): (&f32, f32)| a.to_bits() != e.to_bits() && !(a.is_nan() && e.is_nan());
+    let first = actual.to_vec()?.iter().zip(expected.to_vec()?).position(differ);
+    first.map_or(Ok(()), |index| Err(format!("cell {index} differs").into()))
+}
+
 fn twins_agree(gpu: &Device, size: Size) -> Outcome {
-    for kernel in KERNELS {
+    for kernel in NEIGHBOURHOODS {
         let result = |device| kernel.apply(&terrain(device, size)?, PLANE);
         compare(&result(gpu)?, &result(&Device::cpu())?)
             .map_err(|error| format!("{}, {size}: {error}", kernel.name()))?;
@@ -58,7 +80,7 @@ fn twins_agree(gpu: &Device, size: Size) -> Outcome {
     Ok(())
 }
 
-fn every_kernel_equals_its_cpu_twin(gpu: &Device) -> Outcome {
+fn every_neighbourhood_equals_its_cpu_twin(gpu: &Device) -> Outcome {
     SIZES.into_iter().try_for_each(|size| twins_agree(gpu, size))
 }
 
@@ -73,7 +95,7 @@ fn a_kernel_reads_and_writes_strided_views() -> Outcome {
     horn.apply_into(&view, PLANE, &mut ViewMut::strided(size, 23, &mut results)?)?;
     assert!(results.chunks(23).all(|row| row[17..] == [-1.0; 6]));
     let dense = Grid::from_vec(&cpu, size, view.to_vec()?)?;
-    Ok(compare(&*View::strided(size, 23, &results)?, &horn.apply(&dense, PLANE)?)?)
+    compare(&*View::strided(size, 23, &results)?, &horn.apply(&dense, PLANE)?)
 }
 
 fn the_examples_match_naive_references(device: &Device) -> Outcome {
@@ -144,16 +166,31 @@ fn strips_join_without_seams() -> Outcome {
         relief.apply(&strip, geometry)
     })?;
     assert_eq!(tops, [0.0, 510.0, 1022.0]);
-    Ok(compare(&Raster::open(&output)?.read(&cpu, 1)?, &relief.apply(&grid, raster.geometry())?)?)
+    compare(&Raster::open(&output)?.read(&cpu, 1)?, &relief.apply(&grid, raster.geometry())?)
 }
 
-fn a_difference_is_located() -> Outcome {
-    let grid =
-        |last| Grid::from_slice(&Device::cpu(), Size::new(2, 2), &[f32::NAN, 1.0, 2.0, last]);
-    compare(&grid(0.0)?, &grid(0.0)?)?;
-    for wrong in [-0.0, f32::NAN] {
-        let error = compare(&grid(wrong)?, &grid(0.0)?).expect_err("they differ").to_string();
-        assert!(error.contains("column 1 of row 1"), "{error}");
+fn a_job_runs_a_neighbourhood_in_windows(device: &Device) -> Outcome {
+    let (folder, cpu, relief) = (tempfile::tempdir()?, Device::cpu(), kernel("relief")?);
+    let [input, output] = ["in.tif", "out.tif"].map(|name| folder.path().join(name));
+    let grid = terrain(&cpu, Size::new(300, 270))?;
+    rasterkern::write_raster(&input, &grid, &WriteOptions::default())?;
+    let mut job = KernelJob::<relief::Kernel>::new(workshop::PTX, [input]);
+    (job.outputs, job.steps, job.options.memory) = (vec![output.clone()], 2, Some(2 << 20));
+    job.options.device = if device.is_gpu() { DeviceChoice::Gpu(0) } else { DeviceChoice::Cpu };
+    job.run(|_| Flow::Continue)?;
+    compare(&Raster::open(&output)?.read(&cpu, 1)?, &relief.apply(&relief.apply(&grid, PLANE)?, PLANE)?)
+}
+
+/// Those that a user has added too.
+fn every_kernel_passes_its_trial(_: &Device) -> Outcome {
+    let (folder, size) = (tempfile::tempdir()?, Size::new(260, 67));
+    let cells = terrain(&Device::cpu(), size)?.into_vec()?.iter().map(|it| (it / 2.0).round()).collect();
+    let grid = Grid::from_vec(&Device::cpu(), size, cells)?;
+    rasterkern::write_raster(folder.path().join("whole.tif"), &grid, &WriteOptions::default())?;
+    for tool in KERNELS {
+        let line = format!("{} {}-o out.tif", tool.name, "whole.tif ".repeat((tool.arity)().0));
+        let output = runner(folder.path(), 1.0, &line)?.output()?;
+        assert!(String::from_utf8_lossy(&output.stdout).contains("equals the CPU bit for bit"), "{line}: {output:?}");
     }
     Ok(())
 }
@@ -202,5 +239,21 @@ fn the_runner_writes_a_raster_and_a_preview_but_never_over_its_input() -> Outcom
 
     assert_fails(runner(folder.path(), 1.0, "horn in.tif -o ./in.tif")?.output()?, &["the input"]);
     assert_fails(runner(folder.path(), 1.0, "absent in.tif -o out.tif")?.output()?, &["horn"]);
+    Ok(())
+}
+
+fn the_runner_takes_parameters_steps_and_bands() -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let run = |line: &str| -> Outcome<Output> { Ok(runner(folder.path(), 3.0, &format!("{line} -o out.tif"))?.output()?) };
+    let output = run("saxpy in.tif --bands 1,1 --param a=-2 --steps 3")?;
+    let result = Raster::open(folder.path().join("out.tif")).map_err(|_| format!("{output:?}"))?;
+    assert_eq!(result.read(&Device::cpu(), 1)?.to_vec()?, [-15.0; 1200]);
+    assert!(String::from_utf8(run("mean in.tif")?.stdout)?.contains("\n3600 1200\n"));
+
+    assert_fails(run("saxpy in.tif")?, &["reads 2 (x, y)", "--bands"]);
+    assert_fails(run("blur in.tif --param radius=1")?, &["the kernel has sigma"]);
+    assert_fails(run("blur in.tif --param sigma=wide")?, &["sigma=wide", "give a number"]);
+    assert_fails(run("blur in.tif --param sigma=0")?, &["sigma must be above 0"]);
+    assert_fails(run("ndvi in.tif in.tif --steps 2")?, &["can be repeated"]);
     Ok(())
 }

@@ -1,10 +1,12 @@
 //! `cargo xtask kernel`: the workshop, as `docs/kernels.md` describes it.
 
+mod package;
+
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use xshell::cmd;
 
 use self::flags::KernelCmd;
@@ -15,7 +17,7 @@ const TEMPLATE: &str = include_str!("../assets/kernel.rs");
 /// Words that cannot name a module of the workshop.
 const RESERVED: &str = "abstract as async await become box break const continue crate do dyn else \
     enum extern false final fn for gen if impl in let lib loop macro match mod move mut override \
-    priv pub ref return self static struct super trait true try type typeof unsafe unsized use \
+    priv pub raw ref return self static struct super trait true try type typeof unsafe unsized use \
     virtual where while yield";
 
 mod flags {
@@ -24,7 +26,7 @@ mod flags {
     xflags::xflags! {
         /// Write, run and inspect a kernel of your own.
         cmd kernel {
-            /// Create a working kernel in the workshop.
+            /// Create a working kernel in the workshop, or with `--crate DIR` in a new package there.
             cmd new {
                 required name: String
             }
@@ -32,6 +34,14 @@ mod flags {
             cmd run {
                 required name: String
                 required raster: PathBuf
+                /// For a kernel with several inputs.
+                repeated rasters: PathBuf
+                /// Set one of its parameters, as NAME=VALUE.
+                repeated --param setting: String
+                /// Apply it so many times, each to the results of the last.
+                optional --steps count: u64
+                /// The band for each input, such as 4,3.
+                optional --bands numbers: String
                 /// Where the result goes, instead of target/workshop/NAME.tif.
                 optional -o, --output file: PathBuf
                 /// Time it on the raster repeated to this many cells a side.
@@ -39,7 +49,7 @@ mod flags {
                 /// Use the emulated driver as the GPU, which checks bounds but not speed.
                 optional --emulate
             }
-            /// Show the PTX and resources of each kernel whose name starts with NAME.
+            /// Show the PTX and resources of each kernel whose name starts with NAME, with `--crate DIR` in that package.
             cmd inspect {
                 required name: String
             }
@@ -47,12 +57,19 @@ mod flags {
     }
 }
 
-pub fn run(project: &Project, arguments: Vec<OsString>) -> Result<()> {
+pub fn run(project: &Project, mut arguments: Vec<OsString>) -> Result<()> {
+    // xflags would make a field of this name.
+    let option = arguments.iter().position(|word| word == "--crate");
+    let folder = option.map(|at| arguments.drain(at..arguments.len().min(at + 2)).nth(1).context("--crate needs a folder"));
+    let folder = folder.transpose()?.map(PathBuf::from);
     let flags = flags::Kernel::from_vec(arguments).unwrap_or_else(|error| error.exit());
     match flags.subcommand {
-        KernelCmd::New(flags) => new(project, &flags.name),
-        KernelCmd::Run(flags) => try_on_raster(project, flags),
-        KernelCmd::Inspect(flags) => inspect(project, &flags.name),
+        KernelCmd::New(flags) => new(project, &flags.name, folder),
+        KernelCmd::Run(flags) => {
+            ensure!(folder.is_none(), "a package runs its own kernel: use `cargo run --release` there");
+            try_on_raster(project, flags)
+        }
+        KernelCmd::Inspect(flags) => inspect(project, &flags.name, folder),
     }
 }
 
@@ -73,13 +90,17 @@ fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn new(project: &Project, name: &str) -> Result<()> {
+fn new(project: &Project, name: &str, package: Option<PathBuf>) -> Result<()> {
     check_name(name)?;
+    let kernel = TEMPLATE.replace("NAME", name);
+    if let Some(folder) = package {
+        return package::create(project, name, &kernel, &folder);
+    }
     let (sh, file, list) = (&project.sh, source(name), source("lib"));
     ensure!(!sh.path_exists(&file), "{} exists; edit it, or pick another name", file.display());
-    sh.write_file(&file, TEMPLATE.replace("NAME", name))?;
+    sh.write_file(&file, kernel)?;
     sh.write_file(&list, with_module(&sh.read_file(&list)?, name))?;
-    println!("Created {}. Edit `cell` there, then run", file.display());
+    println!("Created {}. Edit it, then run", file.display());
     println!("  cargo xtask kernel run {name} RASTER");
     Ok(())
 }
@@ -95,7 +116,7 @@ fn with_module(root: &str, name: &str) -> String {
 }
 
 fn try_on_raster(project: &Project, flags: flags::Run) -> Result<()> {
-    let flags::Run { name, raster, output, repeat_to, emulate } = flags;
+    let flags::Run { name, raster, rasters, param, steps, bands, output, repeat_to, emulate } = flags;
     check_name(&name)?;
     ensure!(
         project.sh.path_exists(source(&name)),
@@ -112,15 +133,19 @@ fn try_on_raster(project: &Project, flags: flags::Run) -> Result<()> {
     };
     // The raster's name may be one that only GDAL understands, so it is passed on as it is.
     let _callers_folder = project.sh.push_dir(std::env::current_dir()?);
-    let repeat_to = repeat_to.map(|side| format!("--repeat-to={side}"));
-    let workshop = cmd!(project.sh, "{workshop} {name} {raster} --output {output} {repeat_to...}");
+    let options = (param.iter().map(|setting| format!("--param={setting}")))
+        .chain(steps.map(|count| format!("--steps={count}")))
+        .chain(bands.map(|numbers| format!("--bands={numbers}")))
+        .chain(repeat_to.map(|side| format!("--repeat-to={side}")));
+    let workshop = cmd!(project.sh, "{workshop} {name} {raster} {rasters...} --output {output} {options...}");
     execute(if emulate { project.emulated(workshop)? } else { workshop })
 }
 
-fn inspect(project: &Project, prefix: &str) -> Result<()> {
+fn inspect(project: &Project, prefix: &str, package: Option<PathBuf>) -> Result<()> {
     setup::for_kernels(project)?;
     let (mut known, mut text) = (Vec::new(), String::new());
-    for source in [WORKSHOP, BUILT_IN] {
+    let package = package.map(std::path::absolute).transpose()?;
+    for source in package.map_or(vec![WORKSHOP.into(), BUILT_IN.into()], |folder| vec![folder]) {
         let path = project.ptx(source)?;
         let ptx = project.sh.read_file(&path)?;
         let mut entries = ptxas::entries(&ptx);

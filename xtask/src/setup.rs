@@ -5,12 +5,12 @@ mod installers;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use xshell::cmd;
 
 use self::installers::{Package, conda, confirm_and_run, system};
 use crate::project::{Project, cache};
-use crate::{flags, ptx};
+use crate::flags;
 
 /// The minor versions of GDAL 3 for which gdal-sys has bindings. Later ones keep that interface.
 const GDAL_MINORS: RangeInclusive<u32> = 4..=12;

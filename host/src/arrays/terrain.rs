@@ -3,7 +3,8 @@
 use super::{Band, Call, Part, Place, Target};
 use crate::ops::custom;
 pub use crate::ops::terrain::Relief;
-use crate::Result;
+use crate::grid::Window;
+use crate::{Result, Size};
 
 /// On a part of a raster, the cells along a cut lack neighbours, so the part needs a halo of one cell.
 #[derive(Clone, Copy)]
@@ -15,6 +16,12 @@ pub struct Terrain {
 }
 
 impl Terrain {
+    /// Fails if it cannot work on a raster of this size.
+    pub fn check(self, raster: Size) -> Result<()> {
+        self.relief.parameters(self.z_scale)?;
+        custom::ground_rows(self.place.measured(), raster, Window::whole(Size::new(1, 1))).map(drop)
+    }
+
     pub fn run(self, call: Call, part: Part, heights: &Band, out: &mut Target) -> Result<()> {
         let (program, parameters) = (self.relief.program(), self.relief.parameters(self.z_scale)?);
         let (window, cell_type) = (part.window(out.size()), out.cell_type);

@@ -51,6 +51,23 @@ def recut(array: Any, rows: Any, columns: Any) -> Any:
     return rechunked(array, (*array.chunks[:-2], rows, columns))
 
 
+def with_halo(arrays: list[Any], depth: int) -> list[Any]:
+    def overlap(array: Any) -> Any:
+        axes = (axis for axis in (array.ndim - 2, array.ndim - 1) if array.numblocks[axis] > 1)
+        return da.overlap.overlap(array, dict.fromkeys(axes, depth), "none", allow_rechunk=False)
+
+    return [overlap(array) for array in arrays]
+
+
+def halo(cuts: list[list[int]], at: Any, depth: int) -> tuple[int, int, int, int]:
+    """To the left, right, top and bottom of the chunk that starts at this row and column."""
+    (top, bottom), (left, right) = (
+        (depth * (start > 0), depth * (start < axis[-2]))
+        for start, axis in zip(at, cuts, strict=True)
+    )
+    return left, right, top, bottom
+
+
 def blank(array: Any) -> Any:
     """An array of the same chunks, which costs nothing to compute."""
     return da.zeros(array.shape, chunks=array.chunks, dtype=bool)

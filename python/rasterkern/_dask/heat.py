@@ -10,7 +10,7 @@ import numpy as np
 from .. import _core
 from .._add import FLOAT32, FLOAT64, converted
 from .._libraries import NumPy, Raster
-from .blocks import each_block, merged, one_by_one, rechunked, recut
+from .blocks import each_block, edges, halo, merged, one_by_one, rechunked, recut, with_halo
 
 # `auto` judges squares of this side, so chunks start at their corners, and none is smaller.
 SQUARE = 32
@@ -67,39 +67,23 @@ def squarish(chunks: Any, multiple: int) -> list[tuple[int, ...]]:
     return [merged(axis, max(max(axis) // 4, SQUARE), multiple) for axis in chunks]
 
 
-def with_halo(arrays: list[Any], depth: int) -> list[Any]:
-    def overlap(array: Any) -> Any:
-        axes = (axis for axis in (array.ndim - 2, array.ndim - 1) if array.numblocks[axis] > 1)
-        return da.overlap.overlap(array, dict.fromkeys(axes, depth), "none", allow_rechunk=False)
-
-    return [overlap(array) for array in arrays]
-
-
 class Chunks:
     """A run's chunks, and what a task does with one."""
 
     def __init__(self, library: NumPy, run: Any, size: Any, rows: Any, columns: Any) -> None:
         self.library, self.run, self.size = library, run, size
-        self.edges = [np.cumsum([0, *axis]).tolist() for axis in (rows, columns)]
-
-    def halo(self, at: Any, depth: int) -> tuple[int, int, int, int]:
-        """To the left, right, top and bottom of the chunk that starts at this row and column."""
-        (top, bottom), (left, right) = (
-            (depth * (start > 0), depth * (start < edges[-2]))
-            for start, edges in zip(at, self.edges, strict=True)
-        )
-        return left, right, top, bottom
+        self.edges = [edges(rows), edges(columns)]
 
     def lend(self, at: Any, depth: int, start: np.ndarray, sources: Any) -> tuple[Any, Any]:
-        left, _, top, _ = self.halo(at, depth)
+        left, _, top, _ = halo(self.edges, at, depth)
         held = None if sources is None else self.library.source(Raster(sources))
         return (self.size, (at[0] - top, at[1] - left)), (self.library.source(Raster(start)), held)
 
     def suits_f32(self, index: Any, start: np.ndarray, sources: Any = None) -> np.ndarray:
-        at = [edges[number] for number, edges in zip(index, self.edges, strict=True)]
+        at = [axis[number] for number, axis in zip(index, self.edges, strict=True)]
         part, scene = self.lend(at, SQUARE, start, sources)
         suits = _core.heat_suits_f32(
-            self.library.site, self.run, part, scene, self.halo(at, SQUARE)
+            self.library.site, self.run, part, scene, halo(self.edges, at, SQUARE)
         )
         return np.full((1,) * start.ndim, suits)
 
@@ -116,5 +100,5 @@ class Chunks:
         (part, scene), out = self.lend(at, depth, start, sources), np.empty(start.shape, dtype)
         run = (*self.run[:2], "f32" if suits.item() else "f64")
         _core.heat(self.library.site, run, part, scene, steps, self.library.lend(out))
-        (left, right, top, bottom), (height, width) = self.halo(at, depth), out.shape[-2:]
+        (left, right, top, bottom), (height, width) = halo(self.edges, at, depth), out.shape[-2:]
         return out[..., top : height - bottom, left : width - right].copy()

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use xshell::cmd;
 
 use super::need;
@@ -13,11 +13,12 @@ use crate::project::execute;
 /// The names that the page uses.
 const KERNEL: &str = "slope";
 const DEM: &str = "dem.tif";
+const PACKAGE: &str = "change";
 const SIDE: usize = 301;
 /// How far the slope may be from gdaldem's, in degrees.
 const TOLERANCE: f32 = 0.001;
 
-/// The language and the text of each fenced block.
+/// The heading and the text of each fenced block.
 pub(super) fn listings(markdown: &str) -> impl Iterator<Item = (&str, &str)> {
     markdown.split("```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'))
 }
@@ -30,44 +31,43 @@ pub(super) fn follow(scratch: &Scratch) -> Result<()> {
     sh.write_file("dem.asc", terrain())?;
     execute(cmd!(sh, "{translate} -q -a_srs EPSG:32631 dem.asc {DEM}"))?;
 
-    // Every command is run. The first listing is the reader's edit; the others quote the workshop.
-    let page = sh.read_file("docs/kernels.md")?;
-    let mut edited = false;
-    for (language, text) in listings(&page) {
-        match language {
-            "sh" => text.lines().try_for_each(|line| type_in(scratch, line))?,
-            "rust" if !std::mem::replace(&mut edited, true) => edit(scratch, text)?,
-            _ => {}
+    // Every command is run. A listing that names a file is the reader's edit; the others quote the workshop.
+    let (page, mut folders) = (sh.read_file("docs/kernels.md")?, Vec::new());
+    for (heading, text) in listings(&page) {
+        if let Some(file) = heading.strip_prefix("rust file=") {
+            sh.write_file(file, text)?;
+        }
+        for line in text.lines().filter(|_| heading == "sh") {
+            match line.split('#').next().unwrap_or_default().trim().split_once(' ') {
+                Some(("cd", folder)) => folders.push(sh.push_dir(folder)),
+                Some(("cargo", arguments)) => type_in(scratch, arguments)?,
+                _ => bail!("the page may only run cargo, and not `{line}`"),
+            }
         }
     }
+    folders.into_iter().rev().for_each(drop);
 
     let cells = |raster: &str| -> Result<Vec<f32>> {
-        execute(cmd!(sh, "{translate} -q -of EHdr {raster} cells.bil"))?;
+        execute(cmd!(sh, "{translate} -q -of EHdr -ot Float32 {raster} cells.bil"))?;
         let bytes = sh.read_binary_file("cells.bil")?;
         Ok(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
     };
     execute(cmd!(sh, "{gdaldem} slope -q {DEM} theirs.tif"))?;
     compare(&cells(&format!("../target/workshop/{KERNEL}.tif"))?, &cells("theirs.tif")?)?;
+    let changes = cells(&format!("../{PACKAGE}/change.tif"))?;
+    ensure!(changes.len() == SIDE * SIDE, "the package's result has the wrong size");
+    let (before, after) = (cells(DEM)?, cells("../target/workshop/blur.tif")?);
+    let is_right = |((change, before), after): ((&f32, &f32), &f32)| *change == if (after - before).abs() < 2.0 { 0.0 } else { after - before };
+    ensure!(changes.iter().zip(&before).zip(&after).all(is_right), "the package's result is wrong");
     mistakes_are_explained(scratch)?;
     a_host_edit_leaves_the_ptx(scratch)
 }
 
-fn type_in(scratch: &Scratch, line: &str) -> Result<()> {
-    let command = line.split('#').next().unwrap_or_default().trim();
-    let arguments = command.strip_prefix("cargo ").context("the page runs only cargo")?;
+fn type_in(scratch: &Scratch, arguments: &str) -> Result<()> {
     let start = Instant::now();
     scratch.cargo(arguments).ignore_stdout().run()?;
-    println!("`{command}` took {:.1} s", start.elapsed().as_secs_f32());
+    println!("`cargo {arguments}` took {:.1} s", start.elapsed().as_secs_f32());
     Ok(())
-}
-
-/// Replaces all that follows the line that declares the kernel.
-fn edit(scratch: &Scratch, code: &str) -> Result<()> {
-    const DECLARATION_END: &str = "=> cell);\n";
-    let (sh, file) = (&scratch.project.sh, kernel::source(KERNEL));
-    let old = sh.read_file(&file)?;
-    let head = old.split_inclusive(DECLARATION_END).next().unwrap_or_default();
-    Ok(sh.write_file(file, format!("{head}\n{code}"))?)
 }
 
 /// Hills in whole metres, on cells of 30 m × 30 m, as an Esri ASCII grid.
@@ -98,19 +98,26 @@ fn compare(ours: &[f32], theirs: &[f32]) -> Result<()> {
 }
 
 fn mistakes_are_explained(scratch: &Scratch) -> Result<()> {
-    let cases: [(&str, &[&str]); 3] = [
-        ("around.middle()", &["error[E0599]", "src/slope.rs:7:"]),
+    const IN_THE_WORKSHOP: &str = "xtask kernel run slope dem.tif";
+    const IN_THE_PACKAGE: &str = "run --quiet --release --manifest-path ../change/Cargo.toml -- dem.tif -o wrong.tif";
+    let cases = [
+        (IN_THE_PACKAGE, "z.middle()", "error[E0599]"),
+        (IN_THE_PACKAGE, "z.centre() % 3.0", "`%` on floats"),
+        (IN_THE_WORKSHOP, "(z.centre() as i128 >> 70) as f32", "`i128`"),
         // Only the GPU's build lacks this method.
-        ("around.centre().tan()", &["error[E0599]", "src/slope.rs:7:"]),
-        ("around.at(2, 0)", &["the kernel `slope`", "panicked", "src/slope.rs:7:"]),
+        (IN_THE_WORKSHOP, "z.centre().tan()", "error[E0599]"),
+        (IN_THE_WORKSHOP, "z.at(2, 0)", "the kernel `slope`: it panicked"),
     ];
-    for (body, expected) in cases {
-        edit(scratch, &format!("fn cell(around: &Neighbourhood<3>) -> f32 {{ {body} }}\n"))?;
-        let run = scratch.cargo("xtask kernel run").args([KERNEL, DEM]);
-        let output = run.ignore_status().output()?;
+    for (command, body, expected) in cases {
+        let (file, heading, place) = match command {
+            IN_THE_PACKAGE => (scratch.path(PACKAGE).join("src/lib.rs"), "#![no_std]", "src/lib.rs:4"),
+            _ => (kernel::source(KERNEL), "", "src/slope.rs:4"),
+        };
+        let function = "/// Wrong.\npub fn slope(z: kernels_gpu::Around<f32, 3>) -> f32";
+        scratch.project.sh.write_file(file, format!("{heading} #![doc = \"Wrong.\"]\nkernels_gpu::cell_kernel! {{ {function} {{\n{body} }} }}\n"))?;
+        let output = scratch.cargo(command).ignore_status().output()?;
         let said = String::from_utf8_lossy(&output.stderr);
-        let is_plain =
-            expected.iter().all(|part| said.contains(part)) && !said.contains("custom build");
+        let is_plain = said.contains(expected) && said.contains(place);
         ensure!(!output.status.success() && is_plain, "`{body}` is explained as:\n{said}");
     }
     Ok(())
@@ -120,11 +127,12 @@ fn a_host_edit_leaves_the_ptx(scratch: &Scratch) -> Result<()> {
     let sh = &scratch.project.sh;
     let built_at = || -> Result<_> {
         execute(scratch.cargo("build --quiet --release --package workshop"))?;
-        Ok(std::fs::metadata(scratch.path("clone/target/ptx/kernels.ptx"))?.modified()?)
+        let files = sh.read_dir("target/ptx")?.into_iter().filter(|it| it.extension() == Some("ptx".as_ref()));
+        files.map(|file| Ok(file.metadata()?.modified()?)).collect::<Result<Vec<_>>>()
     };
     let before = built_at()?;
     sh.write_file("host/src/lib.rs", sh.read_file("host/src/lib.rs")? + "\n")?;
-    ensure!(built_at()? == before, "an edit to the host rebuilt the PTX");
+    ensure!(!before.is_empty() && built_at()? == before, "an edit to the host rebuilt the PTX");
     Ok(())
 }
 
@@ -132,13 +140,14 @@ fn a_host_edit_leaves_the_ptx(scratch: &Scratch) -> Result<()> {
 fn the_listings_are_the_workshops_code() -> Result<()> {
     let sh = xshell::Shell::new()?;
     sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
-    let files = sh.read_dir(kernel::source("lib").with_file_name(""))?;
-    let code = files.iter().map(|file| sh.read_file(file)).collect::<Result<String, _>>()?;
+    let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let files = [sh.read_dir("workshop/kernels/src")?, sh.read_dir("workshop/kernels/src/raw")?, sh.read_dir("workshop/tests/examples")?].concat();
+    let code = words(&String::from_iter(files.iter().flat_map(|file| sh.read_file(file))));
     let page = sh.read_file("docs/kernels.md")?;
     let rust = Vec::from_iter(listings(&page).filter(|(language, _)| *language == "rust"));
     assert!(!rust.is_empty());
     for (_, listing) in rust {
-        assert!(code.contains(listing), "no kernel has\n{listing}");
+        assert!(code.contains(&words(listing)), "no kernel has\n{listing}");
     }
     Ok(())
 }

@@ -15,6 +15,7 @@ pub(crate) use self::call::Call;
 pub use self::call::KernelCall;
 pub(crate) use self::layer::Layer;
 pub use self::neighbourhood::CustomKernel;
+pub(crate) use self::place::ground_rows;
 pub(crate) use self::program::{Program, Task};
 pub use self::ptx::Ptx;
 pub(crate) use self::totals::Totals;

@@ -7,7 +7,7 @@ use crate::ops::ground::{Ground, unmeasurable};
 use crate::{Geometry, Result, Size};
 
 /// One for each row of a window, or on a plane one for all.
-pub(super) fn ground_rows(geometry: Geometry, raster: Size, window: Window) -> Result<Vec<GroundRow>> {
+pub(crate) fn ground_rows(geometry: Geometry, raster: Size, window: Window) -> Result<Vec<GroundRow>> {
     let Ground { centres, ellipsoid, .. } = Ground::new(geometry, raster)?;
     let shape = |row: f64| {
         let [across, down] = geometry.cell_steps(0.5, row + 0.5);
