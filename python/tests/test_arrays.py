@@ -137,6 +137,8 @@ def test_bad_input_is_explained(error, words, call):
 
 
 def test_another_thread_runs_meanwhile_and_ctrl_c_stops_a_long_run():
+    # A shell's `&` leaves the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # Left alone, this would run for hours. The timer needs the GIL.
     threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
