@@ -15,8 +15,16 @@ const PTX: Ptx = unsafe { Ptx::new(probes::PTX) };
 
 pub fn gpu(bench: &mut Bench) -> Outcome {
     let (gpu, mut random) = (bench.gpu()?, fastrand::Rng::with_seed(1));
-    let job = |name: &str, bytes: usize| Job::new(format!("{name}, 16384²"), SIZE.cells() * bytes, "GB/s");
-    let jobs = [job("saxpy", 12), job("sum", 4), job("sum, to the host", 4), job("3 × 3 mean", 8), job("15 × 15 mean", 8)];
+    let job = |name: &str, bytes: usize| {
+        Job::new(format!("{name}, 16384²"), SIZE.cells() * bytes, "GB/s")
+    };
+    let jobs = [
+        job("saxpy", 12),
+        job("sum", 4),
+        job("sum, to the host", 4),
+        job("3 × 3 mean", 8),
+        job("15 × 15 mean", 8),
+    ];
     let [pair, total, fetched, small, large] = &jobs;
     let cells = Vec::from_iter((0..SIZE.cells()).map(|_| f32::from(random.u8(..))));
     let x = Grid::from_slice(&gpu, SIZE, &cells)?;
@@ -45,9 +53,13 @@ pub fn gpu(bench: &mut Bench) -> Outcome {
     bench.kernel(large, OURS, &gpu, wide)?;
 
     let geometry = Geometry::planar(30.0, 30.0);
-    bench.kernel(&job("slope", 8), OURS, &gpu, || rasterkern::slope(&x, &SlopeOptions::new(geometry)))?;
+    bench.kernel(&job("slope", 8), OURS, &gpu, || {
+        rasterkern::slope(&x, &SlopeOptions::new(geometry))
+    })?;
     bench.kernel(&job("aspect", 8), OURS, &gpu, || rasterkern::aspect(&x, geometry))?;
-    bench.kernel(&job("hillshade", 5), OURS, &gpu, || rasterkern::hillshade(&x, &HillshadeOptions::new(geometry)))?;
+    bench.kernel(&job("hillshade", 5), OURS, &gpu, || {
+        rasterkern::hillshade(&x, &HillshadeOptions::new(geometry))
+    })?;
     bench.python_peers("kernels.py", &[], &jobs)
 }
 
@@ -64,10 +76,15 @@ pub fn relief(bench: &mut Bench) -> Outcome {
     const SIDE: usize = 10801;
     let (Some(tile), folder) = (public_raster(TILE), tempfile::tempdir()?) else { return Ok(()) };
     let [ours, theirs] = ["ours.tif", "theirs.tif"].map(|name| folder.path().join(name));
-    for (storage, options) in [("", &[][..]), (", from DEFLATE", &["COMPRESS=DEFLATE", "PREDICTOR=2"])] {
+    for (storage, options) in
+        [("", &[][..]), (", from DEFLATE", &["COMPRESS=DEFLATE", "PREDICTOR=2"])]
+    {
         let input = terrain(&tile, &folder.path().join("dem.tif"), SIDE, options)?;
         // gdaldem needs a projection.
-        let update = gdal::DatasetOptions { open_flags: gdal::GdalOpenFlags::GDAL_OF_UPDATE, ..Default::default() };
+        let update = gdal::DatasetOptions {
+            open_flags: gdal::GdalOpenFlags::GDAL_OF_UPDATE,
+            ..Default::default()
+        };
         let mut dem = gdal::Dataset::open_ex(&input, update)?;
         dem.set_geo_transform(&[3e5, 90.0, 0.0, 5e6, 0.0, -90.0])?;
         dem.set_spatial_ref(&gdal::spatial_ref::SpatialRef::from_epsg(32618)?)?;
@@ -79,8 +96,21 @@ pub fn relief(bench: &mut Bench) -> Outcome {
             gdaldem.args([name, "-q"]).args([&input, &theirs]);
             if bench.can_run_peer("gdaldem") {
                 run(&mut own).and_then(|_| run(&mut gdaldem))?;
-                let inner = |path| gdal::Dataset::open(path)?.rasterband(1)?.read_as::<f32>((1, 1), (SIDE - 2, 1100), (SIDE - 2, 1100), None);
-                assert!(inner(&ours)?.data().iter().zip(inner(&theirs)?.data()).all(|(a, b)| (a - b).abs() <= tolerance));
+                let inner = |path| {
+                    gdal::Dataset::open(path)?.rasterband(1)?.read_as::<f32>(
+                        (1, 1),
+                        (SIDE - 2, 1100),
+                        (SIDE - 2, 1100),
+                        None,
+                    )
+                };
+                assert!(
+                    inner(&ours)?
+                        .data()
+                        .iter()
+                        .zip(inner(&theirs)?.data())
+                        .all(|(a, b)| (a - b).abs() <= tolerance)
+                );
             }
             bench.process_writing(&job, OURS, &mut own, &ours)?;
             bench.process_writing(&job, "gdaldem", &mut gdaldem, &theirs)?;

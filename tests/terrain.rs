@@ -2,9 +2,15 @@
 
 use gdal::Metadata;
 use geographiclib_rs::{Geodesic, InverseGeodesic};
-use rasterkern::{Device, GeoTransform, Geometry, Grid, HillshadeOptions, Point, Size, SlopeOptions, Surface, aspect, hillshade, slope};
+use rasterkern::{
+    Device, GeoTransform, Geometry, Grid, HillshadeOptions, Point, Size, SlopeOptions, Surface,
+    aspect, hillshade, slope,
+};
 
-use crate::support::{Fixture, Folder, Need, Outcome, Run, Suite, assert_cells, assert_close, assert_identical, public_raster, read_band, read_cells};
+use crate::support::{
+    Fixture, Folder, Need, Outcome, Run, Suite, assert_cells, assert_close, assert_identical,
+    public_raster, read_band, read_cells,
+};
 
 const SIZE: Size = Size::new(300, 70);
 
@@ -15,7 +21,9 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(files_have_the_bits_of_grids_in_any_windows);
     suite.needing(&[Need::Program("gdaldem")], |suite| {
         suite.once(rough_hills_agree_with_gdaldem);
-        suite.needing(&[Need::Data, Need::Program("gdalwarp")], |suite| suite.once(real_terrain_agrees_with_gdaldem));
+        suite.needing(&[Need::Data, Need::Program("gdalwarp")], |suite| {
+            suite.once(real_terrain_agrees_with_gdaldem)
+        });
     });
     suite.once(elevations_are_in_the_unit_that_the_file_implies);
     suite.once(what_cannot_be_measured_is_refused);
@@ -33,30 +41,52 @@ fn hills(size: Size) -> Vec<i16> {
 
 fn a_plane_has_one_answer_on_any_grid_and_beside_any_void(device: &Device) -> Outcome {
     // North-up, south-up, mirrored, transposed, rotated and sheared.
-    let steps = [[8, 0, 0, -4], [8, 0, 0, 4], [-8, 0, 0, -4], [0, -8, 4, 0], [6, 8, 4, -3], [8, 0, 2, -4]];
+    let steps =
+        [[8, 0, 0, -4], [8, 0, 0, 4], [-8, 0, 0, -4], [0, -8, 4, 0], [6, 8, 4, -3], [8, 0, 2, -4]];
     let (east, north) = (0.75_f64, -0.25_f64);
     for [a, d, b, e] in steps.map(|it| it.map(f64::from)) {
-        let transform = GeoTransform { origin: Point::new(0.0, 0.0), column_step: Point::new(a, d), row_step: Point::new(b, e) };
+        let transform = GeoTransform {
+            origin: Point::new(0.0, 0.0),
+            column_step: Point::new(a, d),
+            row_step: Point::new(b, e),
+        };
         let geometry = Geometry { transform, surface: Surface::METRES };
-        let is_void = |x: usize, y: usize| (x % 50 > 44 && y % 20 > 16 && x < 290) || (x, y) == (7, 7);
+        let is_void =
+            |x: usize, y: usize| (x % 50 > 44 && y % 20 > 16 && x < 290) || (x, y) == (7, 7);
         let height = |index: usize| {
             let (column, row) = (index % SIZE.width, index / SIZE.width);
             let (x, y) = (a * column as f64 + b * row as f64, d * column as f64 + e * row as f64);
             if is_void(column, row) { f32::NAN } else { (east * x + north * y) as f32 }
         };
         let cells = Vec::from_iter((0..SIZE.cells()).map(height));
-        let everywhere = |value: f64| Vec::from_iter(cells.iter().map(|it| value + 0.0 * f64::from(*it)));
-        let (grid, mut options) = (Grid::from_slice(device, SIZE, &cells)?, SlopeOptions::new(geometry));
-        assert_close(&slope(&grid, &options)?.to_vec()?, &everywhere(east.hypot(north).atan().to_degrees()), |_| 1e-4);
+        let everywhere =
+            |value: f64| Vec::from_iter(cells.iter().map(|it| value + 0.0 * f64::from(*it)));
+        let (grid, mut options) =
+            (Grid::from_slice(device, SIZE, &cells)?, SlopeOptions::new(geometry));
+        assert_close(
+            &slope(&grid, &options)?.to_vec()?,
+            &everywhere(east.hypot(north).atan().to_degrees()),
+            |_| 1e-4,
+        );
         (options.percent, options.z_scale) = (true, 0.5);
-        assert_close(&slope(&grid, &options)?.to_vec()?, &everywhere(50.0 * east.hypot(north)), |_| 1e-4);
+        assert_close(
+            &slope(&grid, &options)?.to_vec()?,
+            &everywhere(50.0 * east.hypot(north)),
+            |_| 1e-4,
+        );
         let bearing = (-east).atan2(-north);
-        assert_close(&aspect(&grid, geometry)?.to_vec()?, &everywhere(bearing.to_degrees() + 360.0), |_| 1e-4);
+        assert_close(
+            &aspect(&grid, geometry)?.to_vec()?,
+            &everywhere(bearing.to_degrees() + 360.0),
+            |_| 1e-4,
+        );
 
         let mut options = HillshadeOptions::new(geometry);
-        (options.shading.azimuth, options.shading.altitude, options.shading.z_factor) = (250.0, 30.0, 2.0);
+        (options.shading.azimuth, options.shading.altitude, options.shading.z_factor) =
+            (250.0, 30.0, 2.0);
         let (tilt, zenith) = ((2.0 * east.hypot(north)).atan(), 60_f64.to_radians());
-        let cosine = zenith.cos() * tilt.cos() + zenith.sin() * tilt.sin() * (250_f64.to_radians() - bearing).cos();
+        let cosine = zenith.cos() * tilt.cos()
+            + zenith.sin() * tilt.sin() * (250_f64.to_radians() - bearing).cos();
         let greys = everywhere((1.0 + 254.0 * cosine).round());
         assert_cells(&hillshade(&grid, &options)?.to_vec()?, &greys, |a, e| a == e as u8);
     }
@@ -69,7 +99,8 @@ fn one_metre_up_for_one_east_is_45_degrees_at_any_latitude(device: &Device) -> O
         let transform = GeoTransform::north_up(Point::new(10.0, latitude + 4.5 * STEP), STEP, STEP);
         let (size, geometry) = (Size::new(9, 9), Geometry { transform, surface: Surface::WGS84 });
         let height = |index: usize| {
-            let (columns, latitude) = ((index % 9) as f64 - 4.0, latitude + (4.0 - (index / 9) as f64) * STEP);
+            let (columns, latitude) =
+                ((index % 9) as f64 - 4.0, latitude + (4.0 - (index / 9) as f64) * STEP);
             let metres: f64 = Geodesic::wgs84().inverse(latitude, 0.0, latitude, columns * STEP);
             metres.copysign(columns) as f32
         };
@@ -84,9 +115,15 @@ fn level_ground_faces_nowhere(device: &Device) -> Outcome {
     let geometry = Geometry::planar(30.0, 30.0);
     for size in [Size::new(1, 1), Size::new(1, 3), SIZE] {
         let level = Grid::filled(device, size, 123.456)?;
-        assert_identical(&slope(&level, &SlopeOptions::new(geometry))?.to_vec()?, &vec![0.0; size.cells()]);
+        assert_identical(
+            &slope(&level, &SlopeOptions::new(geometry))?.to_vec()?,
+            &vec![0.0; size.cells()],
+        );
         assert_identical(&aspect(&level, geometry)?.to_vec()?, &vec![f32::NAN; size.cells()]);
-        assert_eq!(hillshade(&level, &HillshadeOptions::new(geometry))?.to_vec()?, vec![181; size.cells()]);
+        assert_eq!(
+            hillshade(&level, &HillshadeOptions::new(geometry))?.to_vec()?,
+            vec![181; size.cells()]
+        );
     }
     let northward = Grid::from_slice(device, Size::new(1, 2), &[0.0, 1.0])?;
     assert_identical(&aspect(&northward, geometry)?.to_vec()?, &[0.0, 0.0]);
@@ -96,21 +133,49 @@ fn level_ground_faces_nowhere(device: &Device) -> Outcome {
 fn files_have_the_bits_of_grids_in_any_windows(device: &Device) -> Outcome {
     let (folder, size, cpu) = (Folder::new(), Size::new(530, 290), Device::cpu());
     let (transform, crs) = (Some([10.0, 0.001, 0.0, 60.0, 0.0, -0.001]), Some("EPSG:4326"));
-    let fixture = Fixture { transform, crs, nodata: Some(i16::MIN.into()), options: &["TILED=YES"], ..Fixture::new(size) };
+    let fixture = Fixture {
+        transform,
+        crs,
+        nodata: Some(i16::MIN.into()),
+        options: &["TILED=YES"],
+        ..Fixture::new(size)
+    };
     fixture.write(folder.path("dem.tif"), &hills(size))?;
     let raster = rasterkern::Raster::open(folder.path("dem.tif"))?;
     let (grid, geometry) = (raster.read(&cpu, 1)?, raster.geometry());
     for limits in ["", "--memory 2M --threads 1"] {
-        let run = |command: &str| folder.run_on(device, &format!("{command} dem.tif -o {command}.tif --overwrite --json {limits}")).report();
-        assert_eq!(["slope", "aspect", "hillshade"].map(|it| run(it)["units"].clone()), ["degrees", "degrees", "grey levels"]);
-        assert_identical(&read_cells(folder.path("slope.tif"))?, &slope(&grid, &SlopeOptions::new(geometry))?.to_vec()?);
-        assert_identical(&read_cells(folder.path("aspect.tif"))?, &aspect(&grid, geometry)?.to_vec()?);
-        assert_eq!(read_cells::<u8>(folder.path("hillshade.tif"))?, hillshade(&grid, &HillshadeOptions::new(geometry))?.to_vec()?);
+        let run = |command: &str| {
+            folder
+                .run_on(
+                    device,
+                    &format!("{command} dem.tif -o {command}.tif --overwrite --json {limits}"),
+                )
+                .report()
+        };
+        assert_eq!(
+            ["slope", "aspect", "hillshade"].map(|it| run(it)["units"].clone()),
+            ["degrees", "degrees", "grey levels"]
+        );
+        assert_identical(
+            &read_cells(folder.path("slope.tif"))?,
+            &slope(&grid, &SlopeOptions::new(geometry))?.to_vec()?,
+        );
+        assert_identical(
+            &read_cells(folder.path("aspect.tif"))?,
+            &aspect(&grid, geometry)?.to_vec()?,
+        );
+        assert_eq!(
+            read_cells::<u8>(folder.path("hillshade.tif"))?,
+            hillshade(&grid, &HillshadeOptions::new(geometry))?.to_vec()?
+        );
     }
     let shade = read_band(folder.path("hillshade.tif"), 1)?;
     assert_eq!((&*shade.cell_type, shade.nodata), ("Byte", Some(0.0)));
     let slope = gdal::Dataset::open(folder.path("slope.tif"))?;
-    assert_eq!((slope.rasterband(1)?.unit(), slope.metadata_item("AREA_OR_POINT", "")), ("degree".into(), Some("Area".into())));
+    assert_eq!(
+        (slope.rasterband(1)?.unit(), slope.metadata_item("AREA_OR_POINT", "")),
+        ("degree".into(), Some("Area".into()))
+    );
     Ok(())
 }
 
@@ -121,32 +186,50 @@ fn agrees_with_gdaldem(folder: &Folder) -> Outcome {
         ("slope --percent", "slope -p", 0.001),
         ("aspect", "aspect", 0.001),
         ("hillshade", "hillshade", 1.0),
-        ("hillshade --azimuth 100 --altitude 20 --z-factor 3", "hillshade -az 100 -alt 20 -z 3", 1.0),
+        (
+            "hillshade --azimuth 100 --altitude 20 --z-factor 3",
+            "hillshade -az 100 -alt 20 -z 3",
+            1.0,
+        ),
     ];
     for (ours, theirs, tolerance) in cases {
         folder.run(&format!("{ours} dem.tif -o ours.tif --overwrite")).succeeds();
-        Run::of(&mut folder.program("gdaldem", &format!("{theirs} -q dem.tif theirs.tif"))).succeeds();
-        let (own, other) = (read_band(folder.path("ours.tif"), 1)?.values, read_band(folder.path("theirs.tif"), 1)?.values);
+        Run::of(&mut folder.program("gdaldem", &format!("{theirs} -q dem.tif theirs.tif")))
+            .succeeds();
+        let (own, other) = (
+            read_band(folder.path("ours.tif"), 1)?.values,
+            read_band(folder.path("theirs.tif"), 1)?.values,
+        );
         assert!(other.iter().filter(|it| !it.is_nan()).count() > other.len() / 2);
         let turn = if ours == "aspect" { 360.0 } else { f64::INFINITY };
-        assert_cells(&own, &other, |a, e| e.is_nan() || (a - e).abs().min(turn - (a - e).abs()) <= tolerance);
+        assert_cells(&own, &other, |a, e| {
+            e.is_nan() || (a - e).abs().min(turn - (a - e).abs()) <= tolerance
+        });
     }
     Ok(())
 }
 
 fn rough_hills_agree_with_gdaldem() -> Outcome {
-    let (folder, fixture) = (Folder::new(), Fixture { nodata: Some(i16::MIN.into()), ..Fixture::new(SIZE) });
+    let (folder, fixture) =
+        (Folder::new(), Fixture { nodata: Some(i16::MIN.into()), ..Fixture::new(SIZE) });
     fixture.write(folder.path("dem.tif"), &hills(SIZE))?;
     agrees_with_gdaldem(&folder)?;
-    let fine = |&height: &i16| if height == i16::MIN { height.into() } else { 3000.0 + f32::from(height) / 97.0 };
-    let lidar = Fixture { transform: Some([1e6, 0.5, 0.0, 2e5, 0.0, -0.5]), crs: Some("EPSG:2263"), ..fixture };
+    let fine = |&height: &i16| {
+        if height == i16::MIN { height.into() } else { 3000.0 + f32::from(height) / 97.0 }
+    };
+    let lidar = Fixture {
+        transform: Some([1e6, 0.5, 0.0, 2e5, 0.0, -0.5]),
+        crs: Some("EPSG:2263"),
+        ..fixture
+    };
     lidar.write(folder.path("dem.tif"), &Vec::from_iter(hills(SIZE).iter().map(fine)))?;
     agrees_with_gdaldem(&folder)
 }
 
 fn real_terrain_agrees_with_gdaldem() -> Outcome {
     let folder = Folder::new();
-    let mut warp = folder.program("gdalwarp", "-q -t_srs EPSG:32618 -tr 150 150 -r cubic -ot Float32");
+    let mut warp =
+        folder.program("gdalwarp", "-q -t_srs EPSG:32618 -tr 150 150 -r cubic -ot Float32");
     Run::of(warp.arg(public_raster("N44W072.hgt")).arg("dem.tif")).succeeds();
     agrees_with_gdaldem(&folder)
 }
@@ -160,7 +243,10 @@ fn elevations_are_in_the_unit_that_the_file_implies() -> Outcome {
     Fixture { crs: Some("EPSG:2263"), ..metres }.write(folder.path("dem.tif"), &[0, 30])?;
     let (run, rise) = percent("")?;
     run.warns(&["0.3048006 m", "--z-scale 1"]);
-    assert_eq!((rise, percent("--z-scale 1")?.1, percent("--cell-size 60")?.1), (100.0, 328.08, 50.0));
+    assert_eq!(
+        (rise, percent("--z-scale 1")?.1, percent("--cell-size 60")?.1),
+        (100.0, 328.08, 50.0)
+    );
     Fixture { crs: Some("EPSG:32618+6360"), ..metres }.write(folder.path("dem.tif"), &[0, 30])?;
     assert_eq!(percent("")?.1, 30.48);
     Fixture { crs: None, transform: None, ..metres }.write(folder.path("dem.tif"), &[0, 30])?;

@@ -8,7 +8,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let root = fs::read_to_string("kernels/src/lib.rs")?;
     let names = root.lines().filter_map(|line| line.strip_prefix("pub mod ")?.strip_suffix(';'));
-    let list = String::from_iter(names.map(|name| format!("Tool::of::<workshop_kernels::{name}::Kernel>({name:?}),\n")));
+    let list = String::from_iter(
+        names.map(|name| format!("Tool::of::<workshop_kernels::{name}::Kernel>({name:?}),\n")),
+    );
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     Ok(fs::write(out.join("kernels.rs"), format!("[{list}]"))?)
 }

@@ -105,4 +105,7 @@ pub use crate::ops::distance::{
 pub use crate::ops::fill::{FillMethod, FillOptions, FillReport, fill, fill_into};
 pub use crate::ops::heat::{HeatOptions, HeatRun, HeatScene, Precision, heat, heat_into};
 pub use crate::ops::proximity::{Proximity, ProximityOptions, proximity, proximity_into};
-pub use crate::ops::terrain::{HillshadeOptions, Shading, SlopeOptions, aspect, aspect_into, hillshade, hillshade_into, slope, slope_into};
+pub use crate::ops::terrain::{
+    HillshadeOptions, Shading, SlopeOptions, aspect, aspect_into, hillshade, hillshade_into, slope,
+    slope_into,
+};

@@ -50,7 +50,7 @@ macro_rules! kernel {
     ($($(#[$doc:meta])* $vis:vis const $handle:ident = $entry:ident($params:ty) => $body:expr;)+) => {$(
         $(#[$doc])*
         $vis const $handle: $crate::Kernel<$params> =
-            $crate::Kernel::new(stringify!($entry), $crate::entry_mark!($entry), $body);
+            $crate::Kernel::new(stringify!($entry), $crate::entry_mark!($entry, "::mark"), $body);
 
         #[allow(unexpected_cfgs, reason = "the PTX build sets it, for the crate that it compiles")]
         const _: () = {
@@ -64,8 +64,8 @@ macro_rules! kernel {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! entry_mark {
-    ($entry:ident) => {
-        concat!("// ", stringify!($entry), " is declared in ", module_path!(), ".")
+    ($entry:ident $(, $inner:literal)?) => {
+        concat!("// ", stringify!($entry), " is that of ", module_path!(), $($inner,)? ".")
     };
 }
 
@@ -75,7 +75,10 @@ macro_rules! entry_mark {
 #[allow_internal_unstable(abi_ptx, asm_experimental_arch)]
 macro_rules! ptx_entry {
     ($entry:ident, $params:ty, $body:expr) => {
-        core::arch::global_asm!($crate::entry_mark!($entry));
+        // `global_asm!` cannot stand in a block.
+        mod mark {
+            core::arch::global_asm!($crate::entry_mark!($entry));
+        }
 
         #[unsafe(export_name = stringify!($entry))]
         #[deny(improper_ctypes_definitions)]
@@ -94,7 +97,10 @@ macro_rules! emulated_entry {
     ($entry:ident, $params:ty, $body:expr) => {
         #[unsafe(export_name = concat!("emulated_", stringify!($entry)))]
         static EXPORTED: $crate::intrinsics::emulated::Exported =
-            $crate::intrinsics::emulated::Exported { entry: entry_point, parameter_bytes: size_of::<$params>() };
+            $crate::intrinsics::emulated::Exported {
+                entry: entry_point,
+                parameter_bytes: size_of::<$params>(),
+            };
 
         unsafe extern "C-unwind" fn entry_point(params: *const core::ffi::c_void) {
             let run: unsafe fn($params) = $body;

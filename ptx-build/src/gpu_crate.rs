@@ -24,6 +24,7 @@ pub fn target_dir(target: &Path) -> PathBuf {
     env::var_os("RASTERKERN_PTX_TARGET_DIR").map_or_else(|| target.join("ptx"), PathBuf::from)
 }
 
+/// A package whose library is for the GPU.
 pub struct GpuCrate {
     pub(crate) source: PathBuf,
     /// In place of its default ones, with commas between them.
@@ -32,9 +33,11 @@ pub struct GpuCrate {
 }
 
 impl GpuCrate {
+    /// The one in `source`.
     pub fn new(source: &Path, target_dir: &Path) -> Result<Self, Error> {
         let found = source.join("Cargo.toml").metadata().and_then(|_| source.canonicalize());
-        let source = found.map_err(cannot(format_args!("find a package in {}", source.display())))?;
+        let source =
+            found.map_err(cannot(format_args!("find a package in {}", source.display())))?;
         Ok(Self { source, features: None, target_dir: target_dir.into() })
     }
 
@@ -42,12 +45,17 @@ impl GpuCrate {
     pub fn compile(&self) -> Result<PathBuf, Error> {
         let [ptx, ir] = ["ptx", "ll"].map(|extension| self.file(extension));
         let mut cargo = self.cargo(&["rustc", "--crate-type=staticlib"])?;
-        cargo.arg(format!("--emit=asm={}", ptx.display())).arg(format!("--emit=llvm-ir={}", ir.display()));
+        cargo
+            .arg(format!("--emit=asm={}", ptx.display()))
+            .arg(format!("--emit=llvm-ir={}", ir.display()));
         if !cargo.status().map_err(cannot("start cargo"))?.success() {
-            let unknown = Error("The kernels do not compile for the GPU; rustc says why above.".into());
+            let unknown =
+                Error("The kernels do not compile for the GPU; rustc says why above.".into());
             return Err(self.locate_pitfalls().unwrap_or(unknown));
         }
-        let read = |path: &Path| fs::read_to_string(path).map_err(cannot(format_args!("read {}", path.display())));
+        let read = |path: &Path| {
+            fs::read_to_string(path).map_err(cannot(format_args!("read {}", path.display())))
+        };
         match pitfalls::in_ir(&read(&ir)?) {
             Some(somewhere) => Err(self.locate_pitfalls().unwrap_or(somewhere)),
             None => pitfalls::in_ptx(&read(&ptx)?).map_or(Ok(ptx), Err),
@@ -71,8 +79,10 @@ impl GpuCrate {
             return Err(Error(String::from_utf8_lossy(&tree.stderr).into()));
         }
         let tree = String::from_utf8_lossy(&tree.stdout);
-        let folders = tree.lines().filter_map(|line| line.get(line.find(" (/")? + 2..)?.strip_suffix(')'));
-        let files = folders.flat_map(|folder| ["src", "Cargo.toml"].map(|it| Path::new(folder).join(it)));
+        let folders =
+            tree.lines().filter_map(|line| line.get(line.find(" (/")? + 2..)?.strip_suffix(')'));
+        let files =
+            folders.flat_map(|folder| ["src", "Cargo.toml"].map(|it| Path::new(folder).join(it)));
         let lock = self.source.ancestors().map(|it| it.join("Cargo.lock")).find(|it| it.exists());
         Ok(files.chain(lock).collect())
     }
@@ -96,7 +106,9 @@ impl GpuCrate {
     fn command(&self, words: &[&str]) -> Command {
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         cargo.current_dir(&self.source).args(words).args(["--quiet", "--target", TARGET]);
-        cargo.args(self.features.iter().flat_map(|all| ["--no-default-features", "--features", all]));
+        cargo.args(
+            self.features.iter().flat_map(|all| ["--no-default-features", "--features", all]),
+        );
         // The host's flags and wrapper are not for this build.
         cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_ENCODED_RUSTFLAGS", "");
         cargo

@@ -20,10 +20,13 @@ fn pitfall(instruction: &str) -> Option<&'static str> {
 
 /// Lists the pitfalls in a module of LLVM's, each with its place if the module has line numbers.
 pub(crate) fn in_ir(ir: &str) -> Option<Error> {
-    let instructions = ir.lines().filter(|line| line.starts_with("  %") && (line.contains("frem") || line.contains("i128")));
+    let instructions = ir
+        .lines()
+        .filter(|line| line.starts_with("  %") && (line.contains("frem") || line.contains("i128")));
     let mut found = instructions.filter_map(|line| Some((line, pitfall(line)?))).peekable();
     found.peek()?;
-    let nodes = ir.lines().filter(|line| line.starts_with('!')).filter_map(|line| line.split_once(" = "));
+    let nodes =
+        ir.lines().filter(|line| line.starts_with('!')).filter_map(|line| line.split_once(" = "));
     let metadata = Metadata(nodes.collect());
     let describe = |(line, pitfall): (&str, &str)| match metadata.place(line) {
         Some(place) => format!("At {place}, {pitfall}."),
@@ -34,7 +37,9 @@ pub(crate) fn in_ir(ir: &str) -> Option<Error> {
 
 /// Nothing is linked to PTX, so a function that it only declares would fail when it is loaded.
 pub(crate) fn in_ptx(ptx: &str) -> Option<Error> {
-    let declared = ptx.lines().filter_map(|line| line.strip_prefix(".extern .func")?.split_whitespace().last());
+    let declared = ptx
+        .lines()
+        .filter_map(|line| line.strip_prefix(".extern .func")?.split_whitespace().last());
     let names = Vec::from_iter(declared).join("`, `");
     let remedy = "call only Rust, and take mathematical functions from `libm`";
     (!names.is_empty()).then(|| Error(format!("The GPU has no function `{names}`; {remedy}.")))
@@ -81,7 +86,10 @@ mod tests {
 
     #[test]
     fn only_conversions_of_128_bits_are_refused() {
-        for line in ["  %x = uitofp nneg i128 %a to float", "  %x = tail call i128 @llvm.fptosi.sat.i128.f64(double %a)"] {
+        for line in [
+            "  %x = uitofp nneg i128 %a to float",
+            "  %x = tail call i128 @llvm.fptosi.sat.i128.f64(double %a)",
+        ] {
             assert!(in_ir(line).unwrap().0.contains("`i128`"), "{line}");
         }
         assert!(in_ir("  %frem = add i128 %a, 1\n  %x = sitofp i64 %a to float").is_none());

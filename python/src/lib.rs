@@ -15,9 +15,9 @@ use pyo3::prelude::*;
 mod module {
     #[pymodule_export]
     use crate::operations::{
-        add, add_result, check_fill, check_proximity, check_terrain, distance, fill, fill_apply, fill_settle,
-        fill_survey, fits_f32, hand_over, heat, heat_steps, heat_suits_f32, locate, pack_targets,
-        proximity, proximity_part, release_memory, spare_value, terrain,
+        add, add_result, check_fill, check_proximity, check_terrain, distance, fill, fill_apply,
+        fill_settle, fill_survey, fits_f32, hand_over, heat, heat_steps, heat_suits_f32, locate,
+        pack_targets, proximity, proximity_part, release_memory, spare_value, terrain,
     };
     #[pymodule_export]
     use crate::options::{metres_in, parse_length};

@@ -7,7 +7,9 @@ use rasterkern::arrays::{self, Call, Distance, Found, Patch, Slant, Target, Targ
 use rasterkern::{Number, Point, Result};
 
 use crate::call::{Site, exception};
-use crate::options::{Add, Fill, Heat, Meaning, Part, Place, Proximity, Shape, TYPES, Terrain, Type, Value};
+use crate::options::{
+    Add, Fill, Heat, Meaning, Part, Place, Proximity, Shape, TYPES, Terrain, Type, Value,
+};
 use crate::tensor::{Source, Tensor};
 
 /// Gives `work` the index of each raster, with that raster of the first of `results` and of any others.
@@ -111,7 +113,14 @@ pub fn check_terrain(terrain: Terrain, raster: Shape) -> PyResult<()> {
 }
 
 #[pyfunction]
-pub fn terrain(py: Python, site: Site, terrain: Terrain, part: Part, heights: Source, out: Tensor) -> PyResult<()> {
+pub fn terrain(
+    py: Python,
+    site: Site,
+    terrain: Terrain,
+    part: Part,
+    heights: Source,
+    out: Tensor,
+) -> PyResult<()> {
     let (Terrain(terrain), Part(part)) = (terrain, part);
     each_plane(py, &site, (&out, []), |call, index, mut out, []| {
         terrain.run(call, part, &heights.band(&site, index)?, &mut out)

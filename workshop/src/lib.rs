@@ -52,7 +52,11 @@ impl Trial {
         let Some(tool) = KERNELS.iter().find(|tool| tool.name == self.kernel) else {
             let names = Vec::from_iter(KERNELS.iter().map(|tool| tool.name));
             let remedy = format!("the workshop has {}", names.join(", "));
-            return Err(Error::InvalidArgument { name: "kernel", value: self.kernel.clone(), remedy });
+            return Err(Error::InvalidArgument {
+                name: "kernel",
+                value: self.kernel.clone(),
+                remedy,
+            });
         };
         (tool.run)(self, console)
     }
@@ -61,7 +65,8 @@ impl Trial {
         let mut job = KernelJob::<K>::new(PTX, &self.rasters);
         self.choices.apply_to(&mut job)?;
         (job.outputs, job.options.preview) = self.files(KernelJob::<K>::arity().1)?;
-        let gpu = Device::gpu(0).inspect_err(|why| println!("{why} Running on the CPU alone.")).ok();
+        let gpu =
+            Device::gpu(0).inspect_err(|why| println!("{why} Running on the CPU alone.")).ok();
         job.options.device = if gpu.is_some() { DeviceChoice::Gpu(0) } else { DeviceChoice::Cpu };
         job.options.band = job.bands.is_empty().then_some(Bands::One(1));
         (job.check, job.options.overwrite) = (gpu.is_some(), true);
@@ -86,12 +91,26 @@ impl Trial {
     /// The names of so many results, and of the preview.
     fn files(&self, results: usize) -> Result<(Vec<PathBuf>, Option<PathBuf>)> {
         let extension = self.output.extension().unwrap_or_default().display();
-        let name = |number| if number == 1 { self.output.clone() } else { self.output.with_extension(format!("{number}.{extension}")) };
+        let name = |number| {
+            if number == 1 {
+                self.output.clone()
+            } else {
+                self.output.with_extension(format!("{number}.{extension}"))
+            }
+        };
         let outputs = Vec::from_iter((1..=results).map(name));
         let preview = outputs.first().map(|first| first.with_extension("preview.png"));
-        let is_input = |file: &Path| self.rasters.iter().flat_map(|it| it.canonicalize()).any(|it| it == file);
-        match outputs.iter().chain(&preview).find(|file| file.canonicalize().is_ok_and(|it| is_input(&it))) {
-            Some(file) => Err(Error::Write { path: file.clone(), cause: "it is the input; choose another output".into() }),
+        let is_input =
+            |file: &Path| self.rasters.iter().flat_map(|it| it.canonicalize()).any(|it| it == file);
+        match outputs
+            .iter()
+            .chain(&preview)
+            .find(|file| file.canonicalize().is_ok_and(|it| is_input(&it)))
+        {
+            Some(file) => Err(Error::Write {
+                path: file.clone(),
+                cause: "it is the input; choose another output".into(),
+            }),
             None => Ok((outputs, preview)),
         }
     }

@@ -10,7 +10,8 @@ use std::process::{Command, ExitCode, Output};
 
 use rasterkern::jobs::{DeviceChoice, Flow, KernelJob};
 use rasterkern::{
-    CustomKernel, Device, GeoTransform, Geometry, Grid, Point, Raster, Size, Surface, View, ViewMut, WriteOptions,
+    CustomKernel, Device, GeoTransform, Geometry, Grid, Point, Raster, Size, Surface, View,
+    ViewMut, WriteOptions,
 };
 use suite::{Need, Outcome, Suite};
 use workshop::KERNELS;
@@ -27,7 +28,12 @@ const SIZES: [Size; 6] = [
 // SAFETY: the build script compiles the PTX from these kernels.
 const NEIGHBOURHOODS: [CustomKernel; 4] = unsafe {
     const PTX: &str = include_str!(concat!(env!("OUT_DIR"), "/workshop.ptx"));
-    [CustomKernel::new::<eastward::Kernel>(PTX), CustomKernel::new::<horn::Kernel>(PTX), CustomKernel::new::<logarithm::Kernel>(PTX), CustomKernel::new::<relief::Kernel>(PTX)]
+    [
+        CustomKernel::new::<eastward::Kernel>(PTX),
+        CustomKernel::new::<horn::Kernel>(PTX),
+        CustomKernel::new::<logarithm::Kernel>(PTX),
+        CustomKernel::new::<relief::Kernel>(PTX),
+    ]
 };
 const WIDTH: f64 = 10.0;
 const HEIGHT: f64 = 30.0;
@@ -178,19 +184,26 @@ fn a_job_runs_a_neighbourhood_in_windows(device: &Device) -> Outcome {
     (job.outputs, job.steps, job.options.memory) = (vec![output.clone()], 2, Some(2 << 20));
     job.options.device = if device.is_gpu() { DeviceChoice::Gpu(0) } else { DeviceChoice::Cpu };
     job.run(|_| Flow::Continue)?;
-    compare(&Raster::open(&output)?.read(&cpu, 1)?, &relief.apply(&relief.apply(&grid, PLANE)?, PLANE)?)
+    compare(
+        &Raster::open(&output)?.read(&cpu, 1)?,
+        &relief.apply(&relief.apply(&grid, PLANE)?, PLANE)?,
+    )
 }
 
 /// Those that a user has added too.
 fn every_kernel_passes_its_trial(_: &Device) -> Outcome {
     let (folder, size) = (tempfile::tempdir()?, Size::new(260, 67));
-    let cells = terrain(&Device::cpu(), size)?.into_vec()?.iter().map(|it| (it / 2.0).round()).collect();
+    let cells =
+        terrain(&Device::cpu(), size)?.into_vec()?.iter().map(|it| (it / 2.0).round()).collect();
     let grid = Grid::from_vec(&Device::cpu(), size, cells)?;
     rasterkern::write_raster(folder.path().join("whole.tif"), &grid, &WriteOptions::default())?;
     for tool in KERNELS {
         let line = format!("{} {}-o out.tif", tool.name, "whole.tif ".repeat((tool.arity)().0));
         let output = runner(folder.path(), 1.0, &line)?.output()?;
-        assert!(String::from_utf8_lossy(&output.stdout).contains("equals the CPU bit for bit"), "{line}: {output:?}");
+        assert!(
+            String::from_utf8_lossy(&output.stdout).contains("equals the CPU bit for bit"),
+            "{line}: {output:?}"
+        );
     }
     Ok(())
 }
@@ -244,7 +257,9 @@ fn the_runner_writes_a_raster_and_a_preview_but_never_over_its_input() -> Outcom
 
 fn the_runner_takes_parameters_steps_and_bands() -> Outcome {
     let folder = tempfile::tempdir()?;
-    let run = |line: &str| -> Outcome<Output> { Ok(runner(folder.path(), 3.0, &format!("{line} -o out.tif"))?.output()?) };
+    let run = |line: &str| -> Outcome<Output> {
+        Ok(runner(folder.path(), 3.0, &format!("{line} -o out.tif"))?.output()?)
+    };
     let output = run("saxpy in.tif --bands 1,1 --param a=-2 --steps 3")?;
     let result = Raster::open(folder.path().join("out.tif")).map_err(|_| format!("{output:?}"))?;
     assert_eq!(result.read(&Device::cpu(), 1)?.to_vec()?, [-15.0; 1200]);

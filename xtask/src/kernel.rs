@@ -60,13 +60,18 @@ mod flags {
 pub fn run(project: &Project, mut arguments: Vec<OsString>) -> Result<()> {
     // xflags would make a field of this name.
     let option = arguments.iter().position(|word| word == "--crate");
-    let folder = option.map(|at| arguments.drain(at..arguments.len().min(at + 2)).nth(1).context("--crate needs a folder"));
+    let folder = option.map(|at| {
+        arguments.drain(at..arguments.len().min(at + 2)).nth(1).context("--crate needs a folder")
+    });
     let folder = folder.transpose()?.map(PathBuf::from);
     let flags = flags::Kernel::from_vec(arguments).unwrap_or_else(|error| error.exit());
     match flags.subcommand {
         KernelCmd::New(flags) => new(project, &flags.name, folder),
         KernelCmd::Run(flags) => {
-            ensure!(folder.is_none(), "a package runs its own kernel: use `cargo run --release` there");
+            ensure!(
+                folder.is_none(),
+                "a package runs its own kernel: use `cargo run --release` there"
+            );
             try_on_raster(project, flags)
         }
         KernelCmd::Inspect(flags) => inspect(project, &flags.name, folder),
@@ -116,7 +121,8 @@ fn with_module(root: &str, name: &str) -> String {
 }
 
 fn try_on_raster(project: &Project, flags: flags::Run) -> Result<()> {
-    let flags::Run { name, raster, rasters, param, steps, bands, output, repeat_to, emulate } = flags;
+    let flags::Run { name, raster, rasters, param, steps, bands, output, repeat_to, emulate } =
+        flags;
     check_name(&name)?;
     ensure!(
         project.sh.path_exists(source(&name)),
@@ -137,7 +143,8 @@ fn try_on_raster(project: &Project, flags: flags::Run) -> Result<()> {
         .chain(steps.map(|count| format!("--steps={count}")))
         .chain(bands.map(|numbers| format!("--bands={numbers}")))
         .chain(repeat_to.map(|side| format!("--repeat-to={side}")));
-    let workshop = cmd!(project.sh, "{workshop} {name} {raster} {rasters...} --output {output} {options...}");
+    let workshop =
+        cmd!(project.sh, "{workshop} {name} {raster} {rasters...} --output {output} {options...}");
     execute(if emulate { project.emulated(workshop)? } else { workshop })
 }
 

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use xshell::cmd;
 
 use self::installers::{Package, conda, confirm_and_run, system};
-use crate::project::{Project, cache};
 use crate::flags;
+use crate::project::{Project, cache};
 
 /// The minor versions of GDAL 3 for which gdal-sys has bindings. Later ones keep that interface.
 const GDAL_MINORS: RangeInclusive<u32> = 4..=12;

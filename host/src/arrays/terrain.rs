@@ -1,9 +1,9 @@
 //! Slope, aspect and hillshade.
 
 use super::{Band, Call, Part, Place, Target};
+use crate::grid::Window;
 use crate::ops::custom;
 pub use crate::ops::terrain::Relief;
-use crate::grid::Window;
 use crate::{Result, Size};
 
 /// On a part of a raster, the cells along a cut lack neighbours, so the part needs a halo of one cell.
@@ -29,8 +29,10 @@ impl Terrain {
             let heights = heights.values::<f32>(device)?;
             out.bytes.grid_mut().write_on(device, |bytes| {
                 let mut out = bytes.view_mut();
-                let mut call = custom::Call::new(program).grid(&heights).output_as(&mut out, cell_type);
-                (call.geometry, call.within) = (self.place.measured(), Some((part.raster, [window.column, window.row])));
+                let mut call =
+                    custom::Call::new(program).grid(&heights).output_as(&mut out, cell_type);
+                (call.geometry, call.within) =
+                    (self.place.measured(), Some((part.raster, [window.column, window.row])));
                 call.run(&parameters).map(drop)
             })
         })

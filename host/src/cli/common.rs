@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::jobs::{self, Bands, Colormap, DeviceChoice, JobOptions};
 use crate::{CellType, Number};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::quantity::positive_metres;
 

@@ -32,10 +32,25 @@ impl Console {
         Self::with(grammar, command, wants_json, Progress::new(command.unwrap_or_default()))
     }
 
-    fn with(grammar: fn() -> clap::Command, command: Option<&str>, wants_json: bool, progress: Progress) -> Self {
+    fn with(
+        grammar: fn() -> clap::Command,
+        command: Option<&str>,
+        wants_json: bool,
+        progress: Progress,
+    ) -> Self {
         let (command, started) = (command.map(String::from), Instant::now());
         let (is_quiet, warnings, subject, fields) = Default::default();
-        Self { is_quiet, wants_json, progress, command, grammar, started, warnings, subject, fields }
+        Self {
+            is_quiet,
+            wants_json,
+            progress,
+            command,
+            grammar,
+            started,
+            warnings,
+            subject,
+            fields,
+        }
     }
 
     /// For the run of `command` on one of many files.

@@ -10,7 +10,8 @@ const VARIANTS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn with_flags(grammar: &clap::Command, message: &str) -> String {
-    let arguments = grammar.get_subcommands().chain([grammar]).flat_map(clap::Command::get_arguments);
+    let arguments =
+        grammar.get_subcommands().chain([grammar]).flat_map(clap::Command::get_arguments);
     let options = arguments.filter_map(|it| Some((it.get_id().as_str(), it.get_long()?)));
     let rename =
         |message: String, (name, flag)| message.replace(&format!("`{name}`"), &format!("--{flag}"));

@@ -72,23 +72,37 @@ fn setting(text: &str) -> Result<(String, String), &'static str> {
 /// It takes over the process's signals and GDAL's cache. A program that does more uses a [`KernelJob`].
 pub fn kernel_main<K: SafeKernel>(ptx: Ptx) -> ExitCode {
     let (arguments, mut console) = parse(grammar::<K>, K::SIGNATURE.name());
-    let status = run::<K>(ptx, arguments, &mut console).map_or_else(|error| console.fail(&error), |()| 0);
+    let status =
+        run::<K>(ptx, arguments, &mut console).map_or_else(|error| console.fail(&error), |()| 0);
     ExitCode::from(status as u8)
 }
 
 fn grammar<K: SafeKernel>() -> clap::Command {
     let usual = K::Parameters::default();
     let line = |field: &kernels_gpu::safe::parameters::Field<K::Parameters>| {
-        format!("\n  {}  {} [default: {:?}]", field.name, one_line(field.about), (field.show)(&usual))
+        format!(
+            "\n  {}  {} [default: {:?}]",
+            field.name,
+            one_line(field.about),
+            (field.show)(&usual)
+        )
     };
     described(&K::SIGNATURE, parameters::public().map(line).collect())
 }
 
 fn described(signature: &Signature, parameters: String) -> clap::Command {
     let names = Vec::from_iter(signature.inputs().map(|(name, _)| name)).join(", ");
-    let command = Arguments::command().name(signature.name()).about(one_line(signature.about)).long_about(None);
-    let command = command.mut_arg("inputs", |inputs| inputs.help(format!("A raster for each input: {names}")));
-    if parameters.is_empty() { command } else { command.after_help(format!("Parameters:{parameters}")) }
+    let command = Arguments::command()
+        .name(signature.name())
+        .about(one_line(signature.about))
+        .long_about(None);
+    let command = command
+        .mut_arg("inputs", |inputs| inputs.help(format!("A raster for each input: {names}")));
+    if parameters.is_empty() {
+        command
+    } else {
+        command.after_help(format!("Parameters:{parameters}"))
+    }
 }
 
 fn one_line(documentation: &str) -> String {
@@ -99,7 +113,9 @@ fn parse(grammar: fn() -> clap::Command, name: &str) -> (Arguments, Console) {
     let words = words::rewrite(&grammar(), std::env::args_os());
     let wants_json = words.iter().take_while(|word| *word != "--").any(|word| word == "--json");
     let mut console = Console::new(grammar, Some(name), wants_json);
-    let arguments = grammar().try_get_matches_from(words).and_then(|matches| Arguments::from_arg_matches(&matches));
+    let arguments = grammar()
+        .try_get_matches_from(words)
+        .and_then(|matches| Arguments::from_arg_matches(&matches));
     let arguments = arguments.unwrap_or_else(|misuse| console.exit_with(misuse));
     console.is_quiet = arguments.common.quiet;
     signals::clean_up_on_interrupt();
@@ -110,7 +126,8 @@ fn parse(grammar: fn() -> clap::Command, name: &str) -> (Arguments, Console) {
 fn run<K: SafeKernel>(ptx: Ptx, arguments: Arguments, console: &mut Console) -> Result<()> {
     let Arguments { inputs, outputs, choices, units, check, time, repeat_to, common } = arguments;
     let mut job = KernelJob::<K>::new(ptx, inputs);
-    (job.outputs, job.units, job.check, job.options) = (outputs, units.into(), check, common.into());
+    (job.outputs, job.units, job.check, job.options) =
+        (outputs, units.into(), check, common.into());
     choices.apply_to(&mut job)?;
     let report = job.run(|event| console.hear(event))?;
 
@@ -118,11 +135,14 @@ fn run<K: SafeKernel>(ptx: Ptx, arguments: Arguments, console: &mut Console) -> 
     let (mut lines, mut speeds) = (Vec::new(), Vec::new());
     if job.outputs.is_empty() {
         lines.extend(numbers.iter().map(|band| total(band)));
-        console.add_fields(json!({ "totals": Vec::from_iter(numbers.iter().map(|band| to_json(band))) }));
+        console.add_fields(
+            json!({ "totals": Vec::from_iter(numbers.iter().map(|band| to_json(band))) }),
+        );
     }
     if time {
         let gpu = Some(report.device.clone()).filter(Device::is_gpu);
-        let gpu = gpu.or_else(|| Device::gpu(0).ok().filter(|_| job.options.device == Default::default()));
+        let gpu = gpu
+            .or_else(|| Device::gpu(0).ok().filter(|_| job.options.device == Default::default()));
         for device in gpu.into_iter().chain([Device::cpu()]) {
             let speed = job.time(&device, repeat_to.map(usize::from))?;
             lines.push(speed.to_string());
@@ -134,16 +154,32 @@ fn run<K: SafeKernel>(ptx: Ptx, arguments: Arguments, console: &mut Console) -> 
         console.progress.clear();
         terminal::print(String::from_iter(lines.into_iter().map(|line| line + "\n")).as_bytes())?;
     }
-    let steps = format!("{} step(s){}", job.steps, if check { ", equal to the CPU bit for bit" } else { "" });
-    console.conclude(&report, &steps, json!({ "steps": job.steps, "checked": check, "speeds": speeds }))
+    let steps = format!(
+        "{} step(s){}",
+        job.steps,
+        if check { ", equal to the CPU bit for bit" } else { "" }
+    );
+    console.conclude(
+        &report,
+        &steps,
+        json!({ "steps": job.steps, "checked": check, "speeds": speeds }),
+    )
 }
 
 /// What a reduction or a histogram has made of one band.
 pub fn total(numbers: &[Number]) -> String {
-    if numbers.is_empty() { "none".into() } else { Vec::from_iter(numbers.iter().map(Number::to_string)).join(" ") }
+    if numbers.is_empty() {
+        "none".into()
+    } else {
+        Vec::from_iter(numbers.iter().map(Number::to_string)).join(" ")
+    }
 }
 
 /// JSON has no infinity and no NaN, so those are text.
 fn to_json(numbers: &[Number]) -> Value {
-    numbers.iter().map(Number::to_string).map(|text| text.parse().unwrap_or(Value::String(text))).collect()
+    numbers
+        .iter()
+        .map(Number::to_string)
+        .map(|text| text.parse().unwrap_or(Value::String(text)))
+        .collect()
 }

@@ -8,12 +8,10 @@ const GDAL_OPTIONS: [(&str, &str); 3] = [("-of", "--format"), ("-ot", "--ot"), (
 
 /// Joins a negative number to the option before it with `=`. One that stands alone gets a space in
 /// front, which the parser of operands trims.
-pub fn rewrite(
-    command: &clap::Command,
-    words: impl Iterator<Item = OsString>,
-) -> Vec<OsString> {
+pub fn rewrite(command: &clap::Command, words: impl Iterator<Item = OsString>) -> Vec<OsString> {
     let wants_value = |word: &OsString| {
-        let options = command.get_subcommands().chain([command]).flat_map(clap::Command::get_arguments);
+        let options =
+            command.get_subcommands().chain([command]).flat_map(clap::Command::get_arguments);
         let name = word.to_str().and_then(|word| word.strip_prefix("--"));
         name.is_some()
             && options

@@ -43,7 +43,8 @@ impl Encoding {
 
     /// Whether the cells are of this type, and need no decoding: only NaN can be missing.
     pub fn is_plain(&self, cell_type: CellType) -> bool {
-        Self { nodata: self.nodata.filter(|nodata| !nodata.is_nan()), ..*self } == Self::plain(cell_type, None)
+        Self { nodata: self.nodata.filter(|nodata| !nodata.is_nan()), ..*self }
+            == Self::plain(cell_type, None)
     }
 
     /// Whether an `f32` holds every value that a cell could stand for.

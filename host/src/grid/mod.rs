@@ -95,7 +95,9 @@ impl<T: Cell> Grid<T> {
     /// Fails for a [`View`] with gaps between its rows, or one that on a GPU is not aligned to 16 bytes.
     pub fn span(&self) -> Result<Span<T>> {
         let cause = "its rows have gaps or are not aligned; make a copy with `try_clone`";
-        self.is_dense().then(|| self.cells.span()).ok_or_else(|| Error::data("lend a view to a kernel", cause))
+        self.is_dense()
+            .then(|| self.cells.span())
+            .ok_or_else(|| Error::data("lend a view to a kernel", cause))
     }
 
     /// As [`span`](Self::span), for the kernel to write.

@@ -119,7 +119,8 @@ impl<'a, T: Cell> ViewMut<'a, T> {
 
     /// As [`Grid::bytes`], to write.
     pub(crate) fn bytes_mut(&mut self) -> ViewMut<'_, u8> {
-        let (bytes, Grid { size, stride, .. }) = (self.grid.cells.span_mut().cast::<u8>(), &self.grid);
+        let (bytes, Grid { size, stride, .. }) =
+            (self.grid.cells.span_mut().cast::<u8>(), &self.grid);
         // SAFETY: the cells stay borrowed exclusively.
         let cells = unsafe { Buffer::borrow(self.device(), bytes.as_ptr(), bytes.len()) };
         let size = Size::new(size.width * size_of::<T>(), size.height);

@@ -199,10 +199,17 @@ impl<'a> Job<'a> {
     }
 
     /// The same for any type of result. `usual_nodata` is for a result that keeps its type.
-    pub fn encoding(&self, destination: &Destination, own: CellType, can_be_missing: bool, usual_nodata: Option<Number>) -> Result<Encoding> {
+    pub fn encoding(
+        &self,
+        destination: &Destination,
+        own: CellType,
+        can_be_missing: bool,
+        usual_nodata: Option<Number>,
+    ) -> Result<Encoding> {
         let cell_type = self.options.cell_type.unwrap_or(own);
         let usual = usual_nodata.filter(|_| cell_type == own).unwrap_or(default_nodata(cell_type));
-        let nodata = self.options.nodata.or(destination.fixed_nodata()).or(can_be_missing.then_some(usual));
+        let nodata =
+            self.options.nodata.or(destination.fixed_nodata()).or(can_be_missing.then_some(usual));
         Ok(Encoding::plain(
             cell_type,
             nodata.map(|nodata| check_nodata(nodata, cell_type)).transpose()?,

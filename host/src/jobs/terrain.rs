@@ -92,7 +92,14 @@ impl AspectJob {
 
     /// Runs it, and calls `on_event` on this thread meanwhile.
     pub fn run(&self, on_event: impl FnMut(Event) -> Flow) -> Result<Report<TerrainSummary>> {
-        run(Relief::Aspect, [&self.input, &self.output], self.units, Some(1.0), &self.options, on_event)
+        run(
+            Relief::Aspect,
+            [&self.input, &self.output],
+            self.units,
+            Some(1.0),
+            &self.options,
+            on_event,
+        )
     }
 }
 
@@ -135,14 +142,23 @@ fn run(
     recipe.check(options)?;
     Job::run(options, on_event, |job| {
         let parameters = |source: &Source, bands: &[usize]| {
-            z_scales(job, source, bands, units, z_scale)?.into_iter().map(|it| relief.parameters(it)).collect()
+            z_scales(job, source, bands, units, z_scale)?
+                .into_iter()
+                .map(|it| relief.parameters(it))
+                .collect()
         };
         Ok(recipe.work(job, &parameters)?.map(|_| TerrainSummary { units: counted }))
     })
 }
 
 /// Elevations of no known unit are in that of the map, as gdaldem takes them.
-fn z_scales(job: &Job, source: &Source, bands: &[usize], units: Units, z_scale: Option<f64>) -> Result<Vec<f64>> {
+fn z_scales(
+    job: &Job,
+    source: &Source,
+    bands: &[usize],
+    units: Units,
+    z_scale: Option<f64>,
+) -> Result<Vec<f64>> {
     let (known, path) = (known_z_scales(job, source, bands, z_scale)?, source.path().display());
     let usual = match (units, source.georeference().geometry().surface) {
         (Units::Metres, Surface::Plane { metres_per_unit }) => metres_per_unit,

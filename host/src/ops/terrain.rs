@@ -78,8 +78,17 @@ pub fn slope(heights: &Grid<f32>, options: &SlopeOptions) -> Result<Grid<f32>> {
 }
 
 /// As [`slope()`], into cells of the grid's size and device.
-pub fn slope_into(heights: &Grid<f32>, options: &SlopeOptions, out: &mut ViewMut<f32>) -> Result<()> {
-    Relief::Slope { percent: options.percent }.measure(heights, options.geometry, options.z_scale, out)
+pub fn slope_into(
+    heights: &Grid<f32>,
+    options: &SlopeOptions,
+    out: &mut ViewMut<f32>,
+) -> Result<()> {
+    Relief::Slope { percent: options.percent }.measure(
+        heights,
+        options.geometry,
+        options.z_scale,
+        out,
+    )
 }
 
 /// The bearing of the way down at each cell, in degrees clockwise from north. Level ground has NaN.
@@ -98,11 +107,18 @@ pub fn hillshade(heights: &Grid<f32>, options: &HillshadeOptions) -> Result<Grid
 }
 
 /// As [`hillshade()`], into cells of the grid's size and device.
-pub fn hillshade_into(heights: &Grid<f32>, options: &HillshadeOptions, out: &mut ViewMut<u8>) -> Result<()> {
+pub fn hillshade_into(
+    heights: &Grid<f32>,
+    options: &HillshadeOptions,
+    out: &mut ViewMut<u8>,
+) -> Result<()> {
     Relief::Hillshade(options.shading).measure(heights, options.geometry, options.z_scale, out)
 }
 
-fn new_like<T: Cell>(heights: &Grid<f32>, write: impl FnOnce(&mut ViewMut<T>) -> Result<()>) -> Result<Grid<T>> {
+fn new_like<T: Cell>(
+    heights: &Grid<f32>,
+    write: impl FnOnce(&mut ViewMut<T>) -> Result<()>,
+) -> Result<Grid<T>> {
     let mut out = Grid::for_output(heights.device(), heights.size())?;
     write(&mut out.view_mut()).map(|()| out)
 }
@@ -129,26 +145,42 @@ impl Relief {
     pub(crate) fn parameters(self, z_scale: f64) -> Result<Vec<u64>> {
         let narrow = |scale: f64| Some(scale as f32).filter(|scale| scale.is_normal());
         let unit = narrow(z_scale).filter(|&it| it > 0.0);
-        let unit = unit.ok_or_else(|| Error::argument("elevations' scale", z_scale, "give metres above 0"))?;
+        let unit = unit
+            .ok_or_else(|| Error::argument("elevations' scale", z_scale, "give metres above 0"))?;
         match self {
-            Self::Slope { percent } => parameters::to_words(terrain::slope::Parameters { z_scale: unit, percent }),
+            Self::Slope { percent } => {
+                parameters::to_words(terrain::slope::Parameters { z_scale: unit, percent })
+            }
             Self::Aspect => parameters::to_words(()),
             Self::Hillshade(Shading { azimuth, altitude, z_factor }) => {
                 if !azimuth.is_finite() {
-                    return Err(Error::argument("azimuth", azimuth, "give degrees clockwise from north"));
+                    return Err(Error::argument(
+                        "azimuth",
+                        azimuth,
+                        "give degrees clockwise from north",
+                    ));
                 }
                 if !(0.0..=90.0).contains(&altitude) {
                     return Err(Error::argument("altitude", altitude, "give degrees from 0 to 90"));
                 }
-                let z_scale = narrow(z_scale * z_factor).ok_or_else(|| Error::argument("z factor", z_factor, "give a number such as 2"))?;
-                let ((east, north), (up, level)) = (azimuth.to_radians().sin_cos(), altitude.to_radians().sin_cos());
+                let z_scale = narrow(z_scale * z_factor).ok_or_else(|| {
+                    Error::argument("z factor", z_factor, "give a number such as 2")
+                })?;
+                let ((east, north), (up, level)) =
+                    (azimuth.to_radians().sin_cos(), altitude.to_radians().sin_cos());
                 let light = [east * level, north * level, up].map(|part| part as f32);
                 parameters::to_words(terrain::hillshade::Parameters { z_scale, light })
             }
         }
     }
 
-    fn measure<T: Cell>(self, heights: &Grid<f32>, geometry: Geometry, z_scale: f64, out: &mut ViewMut<T>) -> Result<()> {
+    fn measure<T: Cell>(
+        self,
+        heights: &Grid<f32>,
+        geometry: Geometry,
+        z_scale: f64,
+        out: &mut ViewMut<T>,
+    ) -> Result<()> {
         let mut call = Call::new(self.program()).grid(heights).output(out);
         call.geometry = geometry;
         call.run(&self.parameters(z_scale)?).map(drop)

@@ -172,7 +172,17 @@ pub(super) unsafe fn update<T: Cell>(address: *mut T, update: Update, value: T, 
 #[inline(always)]
 pub(super) unsafe fn compare_and_swap<T: Cell>(address: *mut T, old: T, new: T, scope: Scope) -> T {
     // SAFETY: the contract is the same.
-    unsafe { access!(scope, "atom.relaxed", ".cas.b32" | ".cas.b64", " {}, [{}], {}, {};", address, old, new) }
+    unsafe {
+        access!(
+            scope,
+            "atom.relaxed",
+            ".cas.b32" | ".cas.b64",
+            " {}, [{}], {}, {};",
+            address,
+            old,
+            new
+        )
+    }
 }
 
 /// # Safety
@@ -206,7 +216,9 @@ pub fn shared_memory() -> SharedAddress {
 pub fn shared_array<const KEY: u64, const BYTES: usize>() -> SharedAddress {
     let start;
     // SAFETY: this only takes an address.
-    unsafe { asm!("mov.u32 {}, shared_{};", out(reg32) start, const KEY, options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("mov.u32 {}, shared_{};", out(reg32) start, const KEY, options(pure, nomem, nostack))
+    };
     start
 }
 
@@ -214,7 +226,9 @@ pub fn shared_array<const KEY: u64, const BYTES: usize>() -> SharedAddress {
 pub fn shared_pointer(address: SharedAddress) -> *mut u8 {
     let pointer;
     // SAFETY: this only converts an address.
-    unsafe { asm!("cvta.shared.u64 {}, {};", out(reg64) pointer, in(reg64) u64::from(address), options(pure, nomem, nostack)) };
+    unsafe {
+        asm!("cvta.shared.u64 {}, {};", out(reg64) pointer, in(reg64) u64::from(address), options(pure, nomem, nostack))
+    };
     pointer
 }
 

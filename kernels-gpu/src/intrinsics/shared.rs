@@ -81,7 +81,8 @@ impl<T: Pod> Shared<T> {
 /// An array of `N` elements of `T` that each block has, as a [`Shared`]: `shared_array![f32; 256]`.
 ///
 /// It is 16-byte aligned and uninitialised. Each place in the source has its own, and a kernel's
-/// together take up to 48 KiB. `N` may not depend on a generic parameter.
+/// together take up to 48 KiB. `N` may not depend on a generic parameter, and one call of a macro of yours may
+/// declare only one.
 #[macro_export]
 macro_rules! shared_array {
     ($element:ty; $count:expr) => {
@@ -100,9 +101,16 @@ macro_rules! shared_array {
 #[allow_internal_unstable(asm_experimental_arch)]
 macro_rules! declared_array {
     ($element:ty, $bytes:expr, $key:expr) => {{
-        const KEY: u64 = $key;
-        core::arch::global_asm!(".shared .align 16 .b8 shared_{}[{}];", const KEY, const $bytes);
-        $crate::intrinsics::shared::declared::<$element, KEY, { $bytes }>()
+        // `global_asm!` cannot stand in a block, and a module cannot see the block's constants.
+        mod declared {
+            pub struct Array;
+            core::arch::global_asm!(".shared .align 16 .b8 shared_{}[{}];", const Array::KEY, const Array::BYTES);
+        }
+        impl declared::Array {
+            pub const KEY: u64 = $key;
+            pub const BYTES: usize = $bytes;
+        }
+        $crate::intrinsics::shared::declared::<$element, { $key }, { $bytes }>()
     }};
 }
 

@@ -102,7 +102,9 @@ fn words<T: Pod>(value: &mut T) -> &mut [u32] {
 #[inline(always)]
 pub unsafe fn warp_match_any<T: Pod>(mask: u32, mut value: T) -> u32 {
     // SAFETY: the contract is the same.
-    words(&mut value).iter().fold(mask, |same, &word| same & unsafe { target::match_any(mask, word) })
+    words(&mut value)
+        .iter()
+        .fold(mask, |same, &word| same & unsafe { target::match_any(mask, word) })
 }
 
 /// The mask, if every lane's `value` has the same bits.
@@ -158,7 +160,11 @@ reducible!(u32, i32, u64, i64);
 /// # Safety
 /// The [contract of a mask](self).
 #[inline(always)]
-pub unsafe fn warp_reduce<T: WarpReduceValue>(mask: u32, value: T, operation: WarpReductionOp) -> T {
+pub unsafe fn warp_reduce<T: WarpReduceValue>(
+    mask: u32,
+    value: T,
+    operation: WarpReductionOp,
+) -> T {
     let mut total = value;
     // SAFETY: the lanes have one mask, so they take the same turns, and read only each other.
     unsafe {

@@ -6,10 +6,10 @@
 
 use super::params::square;
 use super::{LARGEST, Neighbourhood, NeighbourhoodKernel, Params, Tile};
-use crate::safe::{Entry, Input, Launch, Named, Output, Signature, Tiling, Work};
-use crate::{CellType, Size};
 use crate::intrinsics::thread;
+use crate::safe::{Entry, Input, Launch, Named, Output, Signature, Tiling, Work};
 use crate::unroll::unrolled;
+use crate::{CellType, Size};
 
 /// The cells that the CPU computes before it stores any, which lets its loop vectorise.
 const RUN: usize = 256;

@@ -49,7 +49,10 @@ const fn has_narrow_input(arguments: &[Named]) -> bool {
     matches!(input, Some(input) if input.cell_type.bytes() < 4) || has_narrow_input(later)
 }
 
-pub const fn signature<F: Function<Result: Results>>(about: &'static str, entry: Kernel<Launch>) -> Signature {
+pub const fn signature<F: Function<Result: Results>>(
+    about: &'static str,
+    entry: Kernel<Launch>,
+) -> Signature {
     let entry = match Plan::<F>::IS_STAGED {
         true => Entry::Tiles(entry, Plan::<F>::GPU.tiling),
         false => Entry::Runs(entry, THREADS * Plan::<F>::LANES),
@@ -101,7 +104,10 @@ unsafe fn column<F: Function<Result: Results>>(launch: &Launch) {
     let (layout, scratch, size) = (Plan::<F>::GPU, Scratch::of_block(), launch.size);
     let (tile, thread) = (layout.tiling.tile, thread::thread_idx_x() as usize % THREADS);
     let (left, top) = layout.tiling.corner(size, thread::block_idx_x() as usize);
-    let (rows, is_complete) = (tile.cells() / THREADS, left + tile.width <= size.width && top + tile.height <= size.height);
+    let (rows, is_complete) = (
+        tile.cells() / THREADS,
+        left + tile.width <= size.width && top + tile.height <= size.height,
+    );
     let (x, y) = (thread % tile.width, thread / tile.width * rows);
     let spot = |row: usize, is_complete| Spot {
         staged: Some(Staged { layout, scratch, x, y: y + row, is_complete }),
@@ -113,7 +119,11 @@ unsafe fn column<F: Function<Result: Results>>(launch: &Launch) {
     unsafe {
         F::stage(&mut loader);
         if thread::sync_threads_or(u32::from(!loader.is_complete)) != 0 {
-            let rows = if left + x < size.width { rows.min(size.height.saturating_sub(top + y)) } else { 0 };
+            let rows = if left + x < size.width {
+                rows.min(size.height.saturating_sub(top + y))
+            } else {
+                0
+            };
             for row in 0..rows {
                 Results::store([spot(row, false).call::<F>()], &launch.outputs, index(row));
             }
@@ -148,8 +158,13 @@ mod cpu {
     /// # Safety
     /// As [`SafeKernel::on_cpu`](crate::SafeKernel::on_cpu).
     #[inline(always)]
-    pub unsafe fn on_cpu<F: Function<Result: Results>>(launch: &Launch, tile: usize, scratch: &mut [u64]) {
-        let (layout, scratch, size) = (Plan::<F>::CPU, Scratch::at(scratch.as_mut_ptr()), launch.size);
+    pub unsafe fn on_cpu<F: Function<Result: Results>>(
+        launch: &Launch,
+        tile: usize,
+        scratch: &mut [u64],
+    ) {
+        let (layout, scratch, size) =
+            (Plan::<F>::CPU, Scratch::at(scratch.as_mut_ptr()), launch.size);
         let (left, top) = layout.tiling.corner(size, tile);
         let mut loader = Loader::<false> { launch, layout, scratch, left, top, is_complete: true };
         // SAFETY: by this function's contract.
@@ -191,7 +206,10 @@ mod cpu {
             }
             for (index, output) in F::Result::OUTPUTS.iter().enumerate() {
                 let (from, to, bytes) = (planes[index], outputs[index], output.cell_type.bytes());
-                to.cells.as_ptr().add(first * bytes).copy_from_nonoverlapping(from.cells.as_ptr(), len * bytes);
+                to.cells
+                    .as_ptr()
+                    .add(first * bytes)
+                    .copy_from_nonoverlapping(from.cells.as_ptr(), len * bytes);
                 if !output.cell_type.is_float() && !to.mask.is_empty() {
                     to.mask.as_ptr().add(first).copy_from_nonoverlapping(from.mask.as_ptr(), len);
                 }

@@ -70,8 +70,11 @@ impl Cursor for Spot<'_> {
 
     #[inline(always)]
     unsafe fn around<T: Cell, const N: usize>(&self, input: usize) -> Around<'_, T, N> {
-        let Some(Staged { layout, scratch, x, y, is_complete }) = self.staged else { unreachable!() };
-        let (stride, [cells, valid]) = (layout.padded(N).width, layout.parts::<T, N>(scratch, input));
+        let Some(Staged { layout, scratch, x, y, is_complete }) = self.staged else {
+            unreachable!()
+        };
+        let (stride, [cells, valid]) =
+            (layout.padded(N).width, layout.parts::<T, N>(scratch, input));
         let first = y * stride + x + self.along;
         let (cells, valid) = (cells.after(first * size_of::<T>()), valid.after(first));
         Around { cells, valid, stride, is_complete, lent: PhantomData }

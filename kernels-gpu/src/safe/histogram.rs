@@ -32,8 +32,13 @@ impl<const N: usize> Bin<N> {
     #[inline(always)]
     pub fn between(value: f32, low: f32, high: f32) -> Self {
         // In `f64` the edges are where they should be.
-        let place = (f64::from(value) - f64::from(low)) * N as f64 / (f64::from(high) - f64::from(low));
-        if value >= low && value <= high { Self((place as u32).min(N as u32 - 1)) } else { Self::NONE }
+        let place =
+            (f64::from(value) - f64::from(low)) * N as f64 / (f64::from(high) - f64::from(low));
+        if value >= low && value <= high {
+            Self((place as u32).min(N as u32 - 1))
+        } else {
+            Self::NONE
+        }
     }
 }
 
@@ -59,29 +64,47 @@ impl<const N: usize> Binned for Bin<N> {
     }
 }
 
-pub const fn signature<F: Function<Result: Binned>>(about: &'static str, entry: Kernel<Launch>) -> Signature {
+pub const fn signature<F: Function<Result: Binned>>(
+    about: &'static str,
+    entry: Kernel<Launch>,
+) -> Signature {
     let (bins, arguments) = (F::Result::BINS, F::ARGUMENTS);
     assert!(bins >= 1 && bins <= 1 << 20, "a histogram has from 1 to 2²⁰ bins");
-    let entry = Entry::Tiles(entry, tiling(arguments, if bins <= MOST_SHARED_BINS { 4 * bins } else { 0 }));
-    Signature { about, arguments, work: Work::Histogram { bins }, entry, cpu: tiling(arguments, 8 * bins) }
+    let entry =
+        Entry::Tiles(entry, tiling(arguments, if bins <= MOST_SHARED_BINS { 4 * bins } else { 0 }));
+    Signature {
+        about,
+        arguments,
+        work: Work::Histogram { bins },
+        entry,
+        cpu: tiling(arguments, 8 * bins),
+    }
 }
 
 /// # Safety
 /// The launch is valid for `F`, and has the blocks that its [`Entry`] asks for.
 #[inline(always)]
 pub unsafe fn on_gpu<F: Function<Result: Binned>>(launch: Launch) {
-    let (bins, counts, whole) = (F::Result::BINS, dynamic_shared_mem::<u32>(), launch.totals.as_ptr());
+    let (bins, counts, whole) =
+        (F::Result::BINS, dynamic_shared_mem::<u32>(), launch.totals.as_ptr());
     let is_shared = bins <= MOST_SHARED_BINS;
-    let share = || (thread::thread_idx_x() as usize..if is_shared { bins } else { 0 }).step_by(THREADS);
+    let share =
+        || (thread::thread_idx_x() as usize..if is_shared { bins } else { 0 }).step_by(THREADS);
     // SAFETY: every index is below `bins`, and barriers part the atomic accesses from the others.
     unsafe {
         share().for_each(|bin| counts.set(bin, 0));
         thread::sync_threads();
-        each_in_column::<F>(&launch, #[inline(always)] |bin| match bin.map_or(bins, Binned::index) {
-            none if none >= bins => {}
-            bin if is_shared => _ = atomic_fetch_add_u32_block(counts.as_ptr().add(bin), Relaxed, 1),
-            bin => _ = atomic_fetch_add_u64_device(whole.add(bin), Relaxed, 1),
-        });
+        each_in_column::<F>(
+            &launch,
+            #[inline(always)]
+            |bin| match bin.map_or(bins, Binned::index) {
+                none if none >= bins => {}
+                bin if is_shared => {
+                    _ = atomic_fetch_add_u32_block(counts.as_ptr().add(bin), Relaxed, 1)
+                }
+                bin => _ = atomic_fetch_add_u64_device(whole.add(bin), Relaxed, 1),
+            },
+        );
         thread::sync_threads();
         for bin in share().filter(|&bin| counts.get(bin) != 0) {
             atomic_fetch_add_u64_device(whole.add(bin), Relaxed, counts.get(bin).into());
@@ -93,7 +116,11 @@ pub unsafe fn on_gpu<F: Function<Result: Binned>>(launch: Launch) {
 /// As [`SafeKernel::on_cpu`](crate::SafeKernel::on_cpu).
 #[cfg(not(target_os = "cuda"))]
 #[inline(always)]
-pub unsafe fn on_cpu<F: Function<Result: Binned>>(launch: &Launch, tile: usize, counts: &mut [u64]) {
+pub unsafe fn on_cpu<F: Function<Result: Binned>>(
+    launch: &Launch,
+    tile: usize,
+    counts: &mut [u64],
+) {
     let (size, tiles) = (launch.size, const { tiling(F::ARGUMENTS, 0) });
     let (left, top) = tiles.corner(size, tile);
     let mut bins = [0; THREADS];

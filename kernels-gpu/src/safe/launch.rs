@@ -22,8 +22,13 @@ pub struct Plane {
 }
 
 impl Plane {
-    pub const EMPTY: Self =
-        Self { cells: SpanMut::EMPTY, mask: SpanMut::EMPTY, size: Size::new(0, 0), left: 0, top: 0 };
+    pub const EMPTY: Self = Self {
+        cells: SpanMut::EMPTY,
+        mask: SpanMut::EMPTY,
+        size: Size::new(0, 0),
+        left: 0,
+        top: 0,
+    };
 
     /// The index of a cell that is counted from the first to be computed.
     #[inline(always)]

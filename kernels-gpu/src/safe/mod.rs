@@ -96,8 +96,13 @@ pub enum Work {
     Cells(&'static [Output]),
     /// Each tile gives so many words, which are all zero if it has no cell.
     /// The first is 1 if it has any, and `cell_type` says what each later one holds in its low bytes.
-    Reduction { words: usize, cell_type: fn(usize) -> CellType },
-    Histogram { bins: usize },
+    Reduction {
+        words: usize,
+        cell_type: fn(usize) -> CellType,
+    },
+    Histogram {
+        bins: usize,
+    },
 }
 
 /// The GPU's code.

@@ -128,7 +128,9 @@ impl<W: Words> Partial<W> {
     #[inline(always)]
     unsafe fn put(self, scratch: Scratch, index: usize) {
         // SAFETY: by this function's contract.
-        unsafe { (u64::from(self.has_cells), self.value).put(scratch.after(8 * Self::WORDS * index)) }
+        unsafe {
+            (u64::from(self.has_cells), self.value).put(scratch.after(8 * Self::WORDS * index))
+        }
     }
 
     /// # Safety
@@ -136,7 +138,8 @@ impl<W: Words> Partial<W> {
     #[inline(always)]
     unsafe fn take(scratch: Scratch, index: usize) -> Self {
         // SAFETY: by this function's contract.
-        let (has_cells, value) = unsafe { <(u64, W)>::take(scratch.after(8 * Self::WORDS * index)) };
+        let (has_cells, value) =
+            unsafe { <(u64, W)>::take(scratch.after(8 * Self::WORDS * index)) };
         Self { value, has_cells: has_cells != 0 }
     }
 }
@@ -152,7 +155,13 @@ pub const fn signature<F: Reduction>(about: &'static str, entry: Kernel<Launch>)
     let (words, arguments) = (Partial::<F::Result>::WORDS, F::ARGUMENTS);
     assert!(words <= 17, "a reduction gives at most 16 numbers");
     let entry = Entry::Tiles(entry, tiling(arguments, 8 * words * THREADS));
-    Signature { about, arguments, work: Work::Reduction { words, cell_type: F::Result::cell_type }, entry, cpu: tiling(arguments, 0) }
+    Signature {
+        about,
+        arguments,
+        work: Work::Reduction { words, cell_type: F::Result::cell_type },
+        entry,
+        cpu: tiling(arguments, 0),
+    }
 }
 
 /// Gives `take` the results down this thread's column of its block's tile.
@@ -160,8 +169,12 @@ pub const fn signature<F: Reduction>(about: &'static str, entry: Kernel<Launch>)
 /// # Safety
 /// The launch is valid for `F`, and has a block for each tile.
 #[inline(always)]
-pub(super) unsafe fn each_in_column<F: Function>(launch: &Launch, mut take: impl FnMut(Option<F::Result>)) {
-    let (left, top) = Tiling { tile: TILE, bytes: 0 }.corner(launch.size, thread::block_idx_x() as usize);
+pub(super) unsafe fn each_in_column<F: Function>(
+    launch: &Launch,
+    mut take: impl FnMut(Option<F::Result>),
+) {
+    let (left, top) =
+        Tiling { tile: TILE, bytes: 0 }.corner(launch.size, thread::block_idx_x() as usize);
     let (x, mut y) = (left + thread::thread_idx_x() as usize, top);
     let end = if x < launch.size.width { launch.size.height.min(top + TILE.height) } else { top };
     // SAFETY: the launch computes these cells.
@@ -186,7 +199,11 @@ pub unsafe fn on_gpu<F: Reduction>(launch: Launch) {
     let (mut own, words) = (Partial::default(), Partial::<F::Result>::WORDS);
     // SAFETY: a thread writes only its own place, and none that another reads before the next barrier.
     unsafe {
-        each_in_column::<F>(&launch, #[inline(always)] |result| own = own.merge::<F>(Partial::of(result)));
+        each_in_column::<F>(
+            &launch,
+            #[inline(always)]
+            |result| own = own.merge::<F>(Partial::of(result)),
+        );
         own.put(shared, thread);
         for step in (0..THREADS.ilog2()).rev() {
             thread::sync_threads();
@@ -208,7 +225,8 @@ pub unsafe fn on_gpu<F: Reduction>(launch: Launch) {
 #[cfg(not(target_os = "cuda"))]
 #[inline(always)]
 pub unsafe fn on_cpu<F: Reduction>(launch: &Launch, tile: usize, _: &mut [u64]) {
-    let (size, (left, top)) = (launch.size, Tiling { tile: TILE, bytes: 0 }.corner(launch.size, tile));
+    let (size, (left, top)) =
+        (launch.size, Tiling { tile: TILE, bytes: 0 }.corner(launch.size, tile));
     // Apart, both vectorise.
     let (mut values, mut have_cells) = ([F::Result::default(); THREADS], [false; THREADS]);
     for y in top..size.height.min(top + TILE.height) {
@@ -216,10 +234,12 @@ pub unsafe fn on_cpu<F: Reduction>(launch: &Launch, tile: usize, _: &mut [u64]) 
             // SAFETY: the launch computes this cell.
             let result = unsafe { Spot { along, ..Spot::new(launch, left, y) }.call::<F>() };
             let own = Partial { value: values[along], has_cells: have_cells[along] };
-            Partial { value: values[along], has_cells: have_cells[along] } = own.merge::<F>(Partial::of(result));
+            Partial { value: values[along], has_cells: have_cells[along] } =
+                own.merge::<F>(Partial::of(result));
         }
     }
-    let mut columns: [_; THREADS] = core::array::from_fn(|x| Partial { value: values[x], has_cells: have_cells[x] });
+    let mut columns: [_; THREADS] =
+        core::array::from_fn(|x| Partial { value: values[x], has_cells: have_cells[x] });
     for half in (0..THREADS.ilog2()).rev().map(|step| 1 << step) {
         (0..half).for_each(|x| columns[x] = columns[x].merge::<F>(columns[x + half]));
     }

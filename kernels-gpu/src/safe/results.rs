@@ -51,7 +51,11 @@ pub trait Results: Copy {
     ///
     /// # Safety
     /// The planes have these types and those cells, as `SpanMut::store` asks.
-    unsafe fn store<const V: usize>(results: [Option<Self>; V], planes: &[Plane; MOST_OUTPUTS], first: usize);
+    unsafe fn store<const V: usize>(
+        results: [Option<Self>; V],
+        planes: &[Plane; MOST_OUTPUTS],
+        first: usize,
+    );
 }
 
 /// Processors differ in the NaN that they make, so all become the same one.
@@ -66,7 +70,12 @@ pub(super) fn canonical<T: Cell>(cell: Option<T>) -> T {
 /// # Safety
 /// As [`Results::store`].
 #[inline(always)]
-unsafe fn store<R: Copy, S: Single, const V: usize>(results: [Option<R>; V], part: fn(R) -> S, plane: &Plane, first: usize) {
+unsafe fn store<R: Copy, S: Single, const V: usize>(
+    results: [Option<R>; V],
+    part: fn(R) -> S,
+    plane: &Plane,
+    first: usize,
+) {
     let (mut cells, mut mask) = ([canonical::<S::Cell>(None); V], [0; V]);
     for lane in 0..V {
         let cell = if let Some(result) = results[lane] { part(result).cell() } else { None };
@@ -86,7 +95,11 @@ impl<S: Single> Results for S {
     const OUTPUTS: &'static [Output] = &[S::OUTPUT];
 
     #[inline(always)]
-    unsafe fn store<const V: usize>(results: [Option<S>; V], planes: &[Plane; MOST_OUTPUTS], first: usize) {
+    unsafe fn store<const V: usize>(
+        results: [Option<S>; V],
+        planes: &[Plane; MOST_OUTPUTS],
+        first: usize,
+    ) {
         // SAFETY: the contract is the same.
         unsafe { store(results, |result| result, &planes[0], first) }
     }

@@ -24,7 +24,8 @@ impl Layout {
             (layout.starts[index], index) = (layout.tiling.bytes, index + 1);
             if input.side > 0 {
                 let each = input.cell_type.bytes() + !input.cell_type.is_float() as usize;
-                layout.tiling.bytes += (layout.padded(input.side).cells() * each).next_multiple_of(16);
+                layout.tiling.bytes +=
+                    (layout.padded(input.side).cells() * each).next_multiple_of(16);
             }
         }
         layout
@@ -165,7 +166,8 @@ impl Part<'_> {
                 }
             } else {
                 for x in start..end {
-                    is_complete &= self.put(x, y, cells.cast::<T>().get(index(x)), mask.get(index(x)) != 0);
+                    is_complete &=
+                        self.put(x, y, cells.cast::<T>().get(index(x)), mask.get(index(x)) != 0);
                 }
             }
         }
@@ -190,7 +192,8 @@ impl Part<'_> {
         let mut is_complete = true;
         // SAFETY: every place is within the part, and the part is within the plane.
         unsafe {
-            let (turns, side_turns) = (self.size.height.div_ceil(step), (rest * height).div_ceil(THREADS as u32));
+            let (turns, side_turns) =
+                (self.size.height.div_ceil(step), (rest * height).div_ceil(THREADS as u32));
             let mut sides = [T::zeroed(); 8];
             unrolled!(for turn in 0..8_usize => if (turn as u32) < side_turns {
                 let (x, y) = aside(turn as u32);

@@ -26,9 +26,27 @@ unsafe fn answer(out: SpanMut<u32>, words: [u32; ANSWERS]) {
 /// # Safety
 /// As [`answer`].
 unsafe fn places(out: SpanMut<u32>) {
-    let (place, all, block, grid) = (thread::thread_idx(), thread::index_3d(), thread::block_idx(), thread::grid_dim());
+    let (place, all, block, grid) =
+        (thread::thread_idx(), thread::index_3d(), thread::block_idx(), thread::grid_dim());
     let (first, threads) = (thread::first().into(), thread::num_threads_1d() as u32);
-    let words = [place.x, place.y, place.z, all.x, all.y, all.z, block.x, block.y, block.z, grid.x, grid.y, grid.z, warp::lane_id(), first, threads, thread::index_1d() as u32];
+    let words = [
+        place.x,
+        place.y,
+        place.z,
+        all.x,
+        all.y,
+        all.z,
+        block.x,
+        block.y,
+        block.z,
+        grid.x,
+        grid.y,
+        grid.z,
+        warp::lane_id(),
+        first,
+        threads,
+        thread::index_1d() as u32,
+    ];
     // SAFETY: the contract is the same.
     unsafe { answer(out, words) }
 }
@@ -53,7 +71,8 @@ unsafe fn exchanges(out: SpanMut<u32>) {
             (wide >> 40) as u32 + wide as u32,
             warp::warp_shuffle_idx(ALL, value, 18, 16).0,
             warp::warp_vote_ballot(thirds, lane < 16),
-            u32::from(warp::warp_vote_all(thirds, lane != 4)) * 2 + u32::from(warp::warp_vote_any(thirds, lane == 5)),
+            u32::from(warp::warp_vote_all(thirds, lane != 4)) * 2
+                + u32::from(warp::warp_vote_any(thirds, lane == 5)),
             warp::warp_match_any(ALL, u64::from(lane / 4) << 32),
             warp::warp_match_all(thirds, u32::from(lane == 7)).unwrap_or(0),
             warp::warp_reduce(ALL, value, WarpReductionOp::Add),
@@ -73,7 +92,8 @@ pub const SHARED_BYTES: usize = 40 << 10;
 /// # Safety
 /// As [`answer`], and blocks have 64 threads and [`SHARED_BYTES`].
 unsafe fn sharing(out: SpanMut<u32>) {
-    let (first, second, counter) = (shared_array![u32; 64], shared_array![u64; 2048], shared_array![u32; 1]);
+    let (first, second, counter) =
+        (shared_array![u32; 64], shared_array![u64; 2048], shared_array![u32; 1]);
     let (dynamic, own) = (shared::dynamic_shared_mem::<u32>(), thread::thread_idx_x() as usize);
     let (mut words, last, other) = ([0; ANSWERS], SHARED_BYTES / 4 - 1, 63 - own);
     // SAFETY: each element has one writer, and barriers come between writes and reads.
@@ -87,7 +107,12 @@ unsafe fn sharing(out: SpanMut<u32>) {
         thread::sync_threads();
         atomic_fetch_add_u32_block(counter.as_ptr(), Relaxed, own as u32);
         thread::sync_threads();
-        words[..4].copy_from_slice(&[first.get(other), second.get(2047 - other) as u32, dynamic.get(last - other), counter.get(0)]);
+        words[..4].copy_from_slice(&[
+            first.get(other),
+            second.get(2047 - other) as u32,
+            dynamic.get(last - other),
+            counter.get(0),
+        ]);
         answer(out, words);
     }
 }

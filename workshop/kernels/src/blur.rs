@@ -15,7 +15,8 @@ kernels_gpu::parameters! {
 }
 
 fn weigh(Parameters { sigma, weights }: &mut Parameters) -> Result<(), &'static str> {
-    *weights = core::array::from_fn(|cells| libm::expf(-0.5 * libm::powf(cells as f32 / *sigma, 2.0)));
+    *weights =
+        core::array::from_fn(|cells| libm::expf(-0.5 * libm::powf(cells as f32 / *sigma, 2.0)));
     if *sigma > 0.0 && *sigma <= 3.0 { Ok(()) } else { Err("sigma must be above 0 and at most 3") }
 }
 

@@ -11,7 +11,7 @@ use crate::setup;
 /// Names that cargo refuses for a program, or that would hide a dependency.
 const TAKEN: &str = "alloc build core deps examples incremental kernels_gpu libm proc_macro ptx_build rasterkern std test";
 /// What set-up sets for a GDAL that is not the system's.
-const GDAL_VARIABLES: [&str; 5] = ["PKG_CONFIG", "PKG_CONFIG_PATH", "GDAL_VERSION", "GDAL_DATA", "PROJ_DATA"];
+const GDAL_VARIABLES: [&str; 3] = ["PKG_CONFIG_PATH", "GDAL_VERSION", "PROJ_DATA"];
 
 const BUILD: &str = r#"fn main() -> Result<(), ptx_build::Error> {
     ptx_build::PtxBuilder::new(".").copy_to("kernels.ptx").build().map(drop)
@@ -19,12 +19,17 @@ const BUILD: &str = r#"fn main() -> Result<(), ptx_build::Error> {
 "#;
 
 pub(super) fn create(project: &Project, name: &str, kernel: &str, folder: &Path) -> Result<()> {
-    ensure!(TAKEN.split(' ').all(|word| word != name), "`{name}` cannot name a package; pick another name");
-    let is_free = !folder.exists() || folder.read_dir().is_ok_and(|mut files| files.next().is_none());
+    ensure!(
+        TAKEN.split(' ').all(|word| word != name),
+        "`{name}` cannot name a package; pick another name"
+    );
+    let is_free =
+        !folder.exists() || folder.read_dir().is_ok_and(|mut files| files.next().is_none());
     ensure!(is_free, "{} exists, and is no empty folder; pick another", folder.display());
     setup::for_host(project)?;
 
-    let (sh, (about, kernel)) = (&project.sh, kernel.split_once("\n\n").context("the kernel has a heading")?);
+    let (sh, (about, kernel)) =
+        (&project.sh, kernel.split_once("\n\n").context("the kernel has a heading")?);
     let main = format!(
         "fn main() -> std::process::ExitCode {{\n    \
          rasterkern::kernel_main::<{name}::Kernel>(rasterkern::include_ptx!(\"kernels.ptx\"))\n}}\n"
@@ -33,7 +38,10 @@ pub(super) fn create(project: &Project, name: &str, kernel: &str, folder: &Path)
         ("Cargo.toml", manifest(project, name)?),
         // The versions that are known to work together.
         ("Cargo.lock", sh.read_file("Cargo.lock")?),
-        ("rust-toolchain.toml", format!("[toolchain]\nchannel = \"{}\"\n", ptx_build::rust_version()?)),
+        (
+            "rust-toolchain.toml",
+            format!("[toolchain]\nchannel = \"{}\"\n", ptx_build::rust_version()?),
+        ),
         (".gitignore", "/target/\n".into()),
         (".cargo/config.toml", configuration(project)),
         ("build.rs", BUILD.into()),
@@ -51,7 +59,8 @@ pub(super) fn create(project: &Project, name: &str, kernel: &str, folder: &Path)
 fn manifest(project: &Project, name: &str) -> Result<String> {
     let root = project.root.to_str().context("cargo needs the checkout's path to be UTF-8")?;
     let [kernels, host, build, helper] =
-        ["kernels-gpu", "host", "ptx-build", "patches/find_cuda_helper"].map(|it| quoted(format!("{root}/{it}")));
+        ["kernels-gpu", "host", "ptx-build", "patches/find_cuda_helper"]
+            .map(|it| quoted(format!("{root}/{it}")));
     Ok(format!(
         r#"[package]
 name = "{name}"
@@ -84,10 +93,16 @@ strip = true
 
 /// Lets plain cargo find the GDAL that set-up has found, if it would not by itself.
 fn configuration(project: &Project) -> String {
-    let added = |name: &str| project.sh.var(name).ok().filter(|value| std::env::var(name).ok().as_ref() != Some(value));
+    let added = |name: &str| {
+        project.sh.var(name).ok().filter(|value| std::env::var(name).ok().as_ref() != Some(value))
+    };
     let line = |name: &&str| Some(format!("env.{name} = {}\n", quoted(added(name)?)));
-    let flags = added("CARGO_ENCODED_RUSTFLAGS").map(|flags| format!("build.rustflags = {}\n", Value::from_iter(flags.split('\x1f'))));
-    GDAL_VARIABLES.iter().filter_map(line).chain(flags).collect()
+    let flags = added("CARGO_ENCODED_RUSTFLAGS")
+        .map(|flags| format!("build.rustflags = {}\n", Value::from_iter(flags.split('\x1f'))));
+    let finder = added("PATH")
+        .and(project.find("pkg-config"))
+        .map(|it| format!("env.PKG_CONFIG = {}\n", quoted(it.display().to_string())));
+    GDAL_VARIABLES.iter().filter_map(line).chain(finder).chain(flags).collect()
 }
 
 /// A string of JSON's is one of TOML's.

@@ -7,8 +7,8 @@ use xshell::{Cmd, cmd};
 
 use super::scratch::{HASTE, Scratch};
 use super::{Steps, python, tutorial};
-use crate::project::{Project, execute};
 use crate::dist;
+use crate::project::{Project, execute};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const TILE: &str = "N00E000.hgt";
@@ -115,7 +115,10 @@ fn offline(scratch: &Scratch) -> Result<()> {
         home.join("config.toml"),
         vendor.arg(home.join("crates")).ignore_stderr().read()?,
     )?;
-    let mut check = scratch.project.gpu_crate(scratch.path("clone/kernels-gpu"))?.cargo(&["rustc", "--offline"])?;
+    let mut check = scratch
+        .project
+        .gpu_crate(scratch.path("clone/kernels-gpu"))?
+        .cargo(&["rustc", "--offline"])?;
     check.arg("--emit=metadata").env("CARGO_HOME", home);
     execute(check)
 }

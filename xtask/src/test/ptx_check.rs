@@ -98,10 +98,7 @@ pub(super) fn spills(project: &Project) -> Result<()> {
             let kernels = ptxas::assemble(&project.sh, &assembler, &path, generation, &names)?;
             ensure!(kernels.keys().eq(&names), "ptxas did not report on every kernel");
             let most = kernels.values().map(|used| used.registers).max().unwrap_or(0);
-            println!(
-                "{source}, {generation}: {} kernels, up to {most} registers",
-                names.len()
-            );
+            println!("{source}, {generation}: {} kernels, up to {most} registers", names.len());
             let spilled = kernels.iter().filter(|(_, used)| used.spilled_bytes > 0);
             spilling.extend(spilled.map(|(name, _)| format!("{name} on {generation}")));
         }

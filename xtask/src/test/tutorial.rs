@@ -57,7 +57,9 @@ pub(super) fn follow(scratch: &Scratch) -> Result<()> {
     let changes = cells(&format!("../{PACKAGE}/change.tif"))?;
     ensure!(changes.len() == SIDE * SIDE, "the package's result has the wrong size");
     let (before, after) = (cells(DEM)?, cells("../target/workshop/blur.tif")?);
-    let is_right = |((change, before), after): ((&f32, &f32), &f32)| *change == if (after - before).abs() < 2.0 { 0.0 } else { after - before };
+    let is_right = |((change, before), after): ((&f32, &f32), &f32)| {
+        *change == if (after - before).abs() < 2.0 { 0.0 } else { after - before }
+    };
     ensure!(changes.iter().zip(&before).zip(&after).all(is_right), "the package's result is wrong");
     mistakes_are_explained(scratch)?;
     a_host_edit_leaves_the_ptx(scratch)
@@ -99,7 +101,8 @@ fn compare(ours: &[f32], theirs: &[f32]) -> Result<()> {
 
 fn mistakes_are_explained(scratch: &Scratch) -> Result<()> {
     const IN_THE_WORKSHOP: &str = "xtask kernel run slope dem.tif";
-    const IN_THE_PACKAGE: &str = "run --quiet --release --manifest-path ../change/Cargo.toml -- dem.tif -o wrong.tif";
+    const IN_THE_PACKAGE: &str =
+        "run --quiet --release --manifest-path ../change/Cargo.toml -- dem.tif -o wrong.tif";
     let cases = [
         (IN_THE_PACKAGE, "z.middle()", "error[E0599]"),
         (IN_THE_PACKAGE, "z.centre() % 3.0", "`%` on floats"),
@@ -110,7 +113,9 @@ fn mistakes_are_explained(scratch: &Scratch) -> Result<()> {
     ];
     for (command, body, expected) in cases {
         let (file, heading, place) = match command {
-            IN_THE_PACKAGE => (scratch.path(PACKAGE).join("src/lib.rs"), "#![no_std]", "src/lib.rs:4"),
+            IN_THE_PACKAGE => {
+                (scratch.path(PACKAGE).join("src/lib.rs"), "#![no_std]", "src/lib.rs:4")
+            }
             _ => (kernel::source(KERNEL), "", "src/slope.rs:4"),
         };
         let function = "/// Wrong.\npub fn slope(z: kernels_gpu::Around<f32, 3>) -> f32";
@@ -127,7 +132,10 @@ fn a_host_edit_leaves_the_ptx(scratch: &Scratch) -> Result<()> {
     let sh = &scratch.project.sh;
     let built_at = || -> Result<_> {
         execute(scratch.cargo("build --quiet --release --package workshop"))?;
-        let files = sh.read_dir("target/ptx")?.into_iter().filter(|it| it.extension() == Some("ptx".as_ref()));
+        let files = sh
+            .read_dir("target/ptx")?
+            .into_iter()
+            .filter(|it| it.extension() == Some("ptx".as_ref()));
         files.map(|file| Ok(file.metadata()?.modified()?)).collect::<Result<Vec<_>>>()
     };
     let before = built_at()?;
@@ -141,7 +149,12 @@ fn the_listings_are_the_workshops_code() -> Result<()> {
     let sh = xshell::Shell::new()?;
     sh.change_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
-    let files = [sh.read_dir("workshop/kernels/src")?, sh.read_dir("workshop/kernels/src/raw")?, sh.read_dir("workshop/tests/examples")?].concat();
+    let files = [
+        sh.read_dir("workshop/kernels/src")?,
+        sh.read_dir("workshop/kernels/src/raw")?,
+        sh.read_dir("workshop/tests/examples")?,
+    ]
+    .concat();
     let code = words(&String::from_iter(files.iter().flat_map(|file| sh.read_file(file))));
     let page = sh.read_file("docs/kernels.md")?;
     let rust = Vec::from_iter(listings(&page).filter(|(language, _)| *language == "rust"));

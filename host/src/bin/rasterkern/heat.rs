@@ -9,11 +9,11 @@ use rasterkern::jobs::{Event, Flow, HeatJob, HeatSummary};
 use rasterkern::{Precision, Result};
 use serde_json::json;
 
+use crate::frame_rates::FrameRates;
+use crate::viewer::Viewer;
 use rasterkern::cli::common::{Common, Units};
 use rasterkern::cli::console::Console;
-use crate::frame_rates::FrameRates;
 use rasterkern::cli::quantity::seconds;
-use crate::viewer::Viewer;
 
 /// Let heat diffuse through a raster, or through the built-in scene
 ///

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use rasterkern::Result;
 
+use crate::{add, distance, fill, heat, proximity, terrain};
 use rasterkern::cli::common::Common;
 use rasterkern::cli::console::Console;
-use crate::{add, distance, fill, heat, proximity, terrain};
 
 #[derive(Clone, clap::Subcommand)]
 pub(super) enum Operation {
@@ -72,7 +72,9 @@ impl Operation {
             }
             Self::Slope(terrain::Slope { model, .. })
             | Self::Aspect(terrain::Aspect { model, .. })
-            | Self::Hillshade(terrain::Hillshade { model, .. }) => vec![Some(model.output.path.clone())],
+            | Self::Hillshade(terrain::Hillshade { model, .. }) => {
+                vec![Some(model.output.path.clone())]
+            }
             Self::Heat(it) => vec![it.output.clone(), it.animate.clone()],
         };
         own.into_iter().chain([self.common().preview.clone()]).flatten().collect()

@@ -85,7 +85,10 @@ struct Heights {
     z_scale: Option<f64>,
 }
 
-pub(super) fn slope(Slope { model, percent, heights, common }: Slope, console: &mut Console) -> Result<()> {
+pub(super) fn slope(
+    Slope { model, percent, heights, common }: Slope,
+    console: &mut Console,
+) -> Result<()> {
     let mut job = SlopeJob::new(model.input, model.output.path);
     (job.percent, job.z_scale) = (percent, heights.z_scale);
     (job.units, job.options) = (model.units.into(), common.into());
@@ -101,7 +104,8 @@ pub(super) fn aspect(Aspect { model, common }: Aspect, console: &mut Console) ->
 pub(super) fn hillshade(arguments: Hillshade, console: &mut Console) -> Result<()> {
     let Hillshade { model, azimuth, altitude, z_factor, heights, common } = arguments;
     let mut job = HillshadeJob::new(model.input, model.output.path);
-    (job.shading.azimuth, job.shading.altitude, job.shading.z_factor) = (azimuth, altitude, z_factor);
+    (job.shading.azimuth, job.shading.altitude, job.shading.z_factor) =
+        (azimuth, altitude, z_factor);
     (job.units, job.z_scale, job.options) = (model.units.into(), heights.z_scale, common.into());
     conclude(job.run(|event| console.hear(event))?, console)
 }

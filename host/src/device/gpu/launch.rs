@@ -7,7 +7,9 @@ use std::sync::Mutex;
 use cust::function::Function;
 use cust::module::Module;
 use cust::sys;
-use cust::sys::CUfunction_attribute::{CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES};
+use cust::sys::CUfunction_attribute::{
+    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+};
 use kernels_gpu::{Kernel, Shape};
 
 use super::{Gpu, failed, ptx, raw};
@@ -95,8 +97,21 @@ impl Gpu {
         drop(in_flight);
         // SAFETY: the entry takes one `P`, which the driver copies; the rest is this function's contract.
         let status = unsafe {
-            let (shared, arguments, extra) = (narrow(shared_bytes), arguments.as_mut_ptr(), ptr::null_mut());
-            sys::cuLaunchKernel(function, x, y, z, width, height, depth, shared, self.stream, arguments, extra)
+            let (shared, arguments, extra) =
+                (narrow(shared_bytes), arguments.as_mut_ptr(), ptr::null_mut());
+            sys::cuLaunchKernel(
+                function,
+                x,
+                y,
+                z,
+                width,
+                height,
+                depth,
+                shared,
+                self.stream,
+                arguments,
+                extra,
+            )
         };
         self.check("to launch a kernel", raw(status))
     }
@@ -116,7 +131,11 @@ impl Gpu {
     }
 
     /// The context must be entered.
-    fn function<P>(&self, ptx: &'static str, kernel: Kernel<P>) -> Result<&'static Function<'static>> {
+    fn function<P>(
+        &self,
+        ptx: &'static str,
+        kernel: Kernel<P>,
+    ) -> Result<&'static Function<'static>> {
         self.load((ptx.as_ptr().addr(), ptx.len(), kernel.name(), kernel.mark()), ptx)
     }
 
@@ -135,9 +154,18 @@ impl Gpu {
         let mut fixed = 0;
         // SAFETY: the function is loaded in the current context, and the driver writes one integer.
         let allowed = unsafe {
-            raw(sys::cuFuncGetAttribute(&mut fixed, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.to_raw())).and_then(|()| {
+            raw(sys::cuFuncGetAttribute(
+                &mut fixed,
+                CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
+                function.to_raw(),
+            ))
+            .and_then(|()| {
                 let most = self.card().shared_bytes as i32 - fixed;
-                raw(sys::cuFuncSetAttribute(function.to_raw(), CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most))
+                raw(sys::cuFuncSetAttribute(
+                    function.to_raw(),
+                    CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                    most,
+                ))
             })
         };
         allowed.map_err(failed(&action))?;

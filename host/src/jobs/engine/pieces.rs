@@ -33,10 +33,14 @@ impl Pieces {
     /// One for each input, or none if they would not help, or would take more than `memory` together.
     pub fn for_each(inputs: &[Input], plan: Plan, memory: u64) -> Vec<Self> {
         let Plan { raster, window, halo, slots } = plan;
-        let (across, reach) = (raster.width.div_ceil(window.width), halo.div_ceil(window.width.min(window.height)));
-        let held = (2 * reach * (across + 1) + slots).min(across * raster.height.div_ceil(window.height));
-        let bytes = (held * window.cells()).saturating_mul(inputs.iter().map(Input::cell_bytes).sum());
-        let count = if halo > 0 && window != raster && bytes as u64 <= memory { inputs.len() } else { 0 };
+        let (across, reach) =
+            (raster.width.div_ceil(window.width), halo.div_ceil(window.width.min(window.height)));
+        let held =
+            (2 * reach * (across + 1) + slots).min(across * raster.height.div_ceil(window.height));
+        let bytes =
+            (held * window.cells()).saturating_mul(inputs.iter().map(Input::cell_bytes).sum());
+        let count =
+            if halo > 0 && window != raster && bytes as u64 <= memory { inputs.len() } else { 0 };
         (0..count).map(|_| Self { plan, held: Mutex::default() }).collect()
     }
 
@@ -65,7 +69,8 @@ impl Pieces {
     fn take(&self, piece: Window) -> Arc<OnceLock<Result<Bands>>> {
         let (mut held, key) = (lock(&self.held), [piece.column, piece.row]);
         let readers = || self.touching(piece.grown(self.plan.halo, self.plan.raster)).len();
-        let entry = held.entry(key).or_insert_with(|| Piece { bands: Arc::default(), readers: readers() });
+        let entry =
+            held.entry(key).or_insert_with(|| Piece { bands: Arc::default(), readers: readers() });
         let bands = Arc::clone(&entry.bands);
         entry.readers -= 1;
         if entry.readers == 0 {
@@ -78,19 +83,30 @@ impl Pieces {
 fn decode(input: &Input, piece: Window) -> Result<Bands> {
     let (len, mut bands) = (piece.size.cells(), Bands::new());
     for (_, encoding) in &input.bands {
-        bands.push([cpu::zeroed(len * encoding.cell_type.bytes())?, cpu::zeroed(len * usize::from(encoding.masked))?]);
+        bands.push([
+            cpu::zeroed(len * encoding.cell_type.bytes())?,
+            cpu::zeroed(len * usize::from(encoding.masked))?,
+        ]);
     }
-    let targets = input.bands.iter().zip(&mut bands).map(|(&(band, _), [cells, mask])| Target { band, cells, mask });
+    let targets = input.bands.iter().zip(&mut bands).map(|(&(band, _), [cells, mask])| Target {
+        band,
+        cells,
+        mask,
+    });
     input.source.read_placed(input.offset, piece, &mut Vec::from_iter(targets))?;
     Ok(bands)
 }
 
 /// Copies the cells that two windows share. Both have as many bytes for each cell, or none.
 fn copy_overlap(from: &[u8], source: Window, to: &mut [u8], destination: Window) {
-    let Some(Window { column, row, size: Size { width, height } }) = source.overlap(destination) else { return };
+    let Some(Window { column, row, size: Size { width, height } }) = source.overlap(destination)
+    else {
+        return;
+    };
     let each = from.len() / source.size.cells();
     for row in row..row + height {
-        let [first, start] = [source, destination].map(|it| ((row - it.row) * it.size.width + column - it.column) * each);
+        let [first, start] = [source, destination]
+            .map(|it| ((row - it.row) * it.size.width + column - it.column) * each);
         to[start..][..width * each].copy_from_slice(&from[first..][..width * each]);
     }
 }
@@ -100,9 +116,13 @@ fn the_last_window_leaves_no_piece_behind() {
     for halo in [1, 9, 20, 99] {
         let plan = Plan { raster: Size::new(70, 50), window: Size::new(16, 9), halo, slots: 1 };
         let (pieces, mut seen) = (Pieces { plan, held: Mutex::default() }, HashMap::new());
-        for piece in plan.windows().flat_map(|core| pieces.touching(core.grown(halo, plan.raster))) {
+        for piece in plan.windows().flat_map(|core| pieces.touching(core.grown(halo, plan.raster)))
+        {
             let bands = pieces.take(piece);
-            assert!(Arc::ptr_eq(seen.entry([piece.column, piece.row]).or_insert(bands.clone()), &bands));
+            assert!(Arc::ptr_eq(
+                seen.entry([piece.column, piece.row]).or_insert(bands.clone()),
+                &bands
+            ));
         }
         assert!(lock(&pieces.held).is_empty());
     }

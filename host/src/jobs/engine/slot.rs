@@ -65,7 +65,14 @@ impl<'a> Input<'a> {
     }
 
     pub fn of_bands(source: &'a Source, bands: Vec<(usize, Encoding)>) -> Self {
-        Self { source, bands, offset: Offset::default(), as_values: false, cache: None, pieces: None }
+        Self {
+            source,
+            bands,
+            offset: Offset::default(),
+            as_values: false,
+            cache: None,
+            pieces: None,
+        }
     }
 
     pub fn values(source: &'a Source, band: usize) -> Result<Self> {

@@ -26,7 +26,9 @@ pub(super) fn cells([gpu, cpu]: [&[u8]; 2], cell_type: CellType, window: Window)
 pub(super) fn totals([gpu, cpu]: [&[u64]; 2], Window { column, row, size }: Window) -> Result<()> {
     match gpu == cpu {
         true => Ok(()),
-        false => Err(untrusted(format!("the GPU and the CPU have different totals for the {size} cells from column {column} of row {row}"))),
+        false => Err(untrusted(format!(
+            "the GPU and the CPU have different totals for the {size} cells from column {column} of row {row}"
+        ))),
     }
 }
 

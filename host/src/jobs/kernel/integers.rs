@@ -11,7 +11,11 @@ const BATCH: usize = 1024;
 
 /// Leaves `wanted` cells, with a mask only if some are missing. Returns the index and the value of the
 /// first cell that such an integer cannot hold.
-pub(super) fn convert(cells: &mut Cells, encoding: Encoding, wanted: CellType) -> Result<Option<(usize, Number)>> {
+pub(super) fn convert(
+    cells: &mut Cells,
+    encoding: Encoding,
+    wanted: CellType,
+) -> Result<Option<(usize, Number)>> {
     mark_missing(cells, encoding)?;
     if encoding.cell_type == wanted && !encoding.is_scaled() {
         return Ok(None);
@@ -20,7 +24,9 @@ pub(super) fn convert(cells: &mut Cells, encoding: Encoding, wanted: CellType) -
     cells.stored.resize(stored.len() / bytes * wanted.bytes())?;
     let [least, most] = integer_range(wanted).expect("an integer is wanted");
     let (mask, mut numbers) = (cells.mask.host(), Vec::new());
-    let batches = stored.chunks(BATCH * bytes).zip(cells.stored.host_mut().chunks_mut(BATCH * wanted.bytes()));
+    let batches = stored
+        .chunks(BATCH * bytes)
+        .zip(cells.stored.host_mut().chunks_mut(BATCH * wanted.bytes()));
     for (first, (from, to)) in (0..).step_by(BATCH).zip(batches) {
         numbers.clear();
         with_cell_type!(encoding.cell_type, T => {
@@ -38,7 +44,11 @@ pub(super) fn convert(cells: &mut Cells, encoding: Encoding, wanted: CellType) -
 }
 
 fn value<T: Cell>(cell: T, encoding: Encoding) -> Number {
-    if encoding.is_scaled() { Number::of(cell.to_f64() * encoding.scale + encoding.offset) } else { Number::of(cell) }
+    if encoding.is_scaled() {
+        Number::of(cell.to_f64() * encoding.scale + encoding.offset)
+    } else {
+        Number::of(cell)
+    }
 }
 
 /// Puts nodata into the mask too.

@@ -90,22 +90,45 @@ impl<K: SafeKernel> KernelJob<K> {
     }
 
     /// Runs it, and calls `on_event` on this thread meanwhile.
-    pub fn run(&self, mut on_event: impl FnMut(Event) -> Flow) -> Result<Report<KernelSummary<K::Total>>> {
+    pub fn run(
+        &self,
+        mut on_event: impl FnMut(Event) -> Flow,
+    ) -> Result<Report<KernelSummary<K::Total>>> {
         let (recipe, words) = (self.recipe(), parameters::to_words(self.parameters)?);
-        let Report { device, cells, outputs, warnings, times, summary: (size, words) } = recipe.run(&self.options, &words, &mut on_event)?;
+        let Report { device, cells, outputs, warnings, times, summary: (size, words) } =
+            recipe.run(&self.options, &words, &mut on_event)?;
         let totals = words.iter().map(|words| K::total(words)).collect();
         let numbers = words.iter().map(|words| Totals::numbers(recipe.program, words)).collect();
-        Ok(Report { device, cells, outputs, warnings, times, summary: KernelSummary { size, totals, numbers } })
+        Ok(Report {
+            device,
+            cells,
+            outputs,
+            warnings,
+            times,
+            summary: KernelSummary { size, totals, numbers },
+        })
     }
 
     /// Times the kernel alone on the inputs' first 2²⁶ cells, or on those repeated to a square of `side`
     /// cells. It writes nothing.
     pub fn time(&self, device: &Device, side: Option<usize>) -> Result<Speed> {
-        speed::measure(&self.recipe(), &self.options, &parameters::to_words(self.parameters)?, device, side)
+        speed::measure(
+            &self.recipe(),
+            &self.options,
+            &parameters::to_words(self.parameters)?,
+            device,
+            side,
+        )
     }
 
     fn recipe(&self) -> Recipe<'_> {
         let Self { ref bands, steps, units, check, .. } = *self;
-        Recipe { bands, steps, units, checks: check, ..Recipe::new(Program::of::<K>(self.ptx), &self.inputs, &self.outputs) }
+        Recipe {
+            bands,
+            steps,
+            units,
+            checks: check,
+            ..Recipe::new(Program::of::<K>(self.ptx), &self.inputs, &self.outputs)
+        }
     }
 }

@@ -15,19 +15,30 @@ pub(super) struct Rasters {
 }
 
 impl Rasters {
-    pub fn check(Recipe { program, inputs, bands, .. }: &Recipe, options: &JobOptions) -> Result<()> {
+    pub fn check(
+        Recipe { program, inputs, bands, .. }: &Recipe,
+        options: &JobOptions,
+    ) -> Result<()> {
         let names = Vec::from_iter(program.signature.inputs().map(|(name, _)| name));
         let reads = format!("`{}` reads {} ({})", program.name(), names.len(), names.join(", "));
         if !bands.is_empty() && bands.len() != names.len() {
             return Err(Error::argument("number of bands", bands.len(), reads));
         }
         if !bands.is_empty() && (options.band.is_some() || bands.contains(&0)) {
-            return Err(Error::argument("bands", format!("{bands:?}"), "count them from 1, and leave out `band`"));
+            return Err(Error::argument(
+                "bands",
+                format!("{bands:?}"),
+                "count them from 1, and leave out `band`",
+            ));
         }
         if inputs.len() == names.len() || (inputs.len() == 1 && !bands.is_empty()) {
             return Ok(());
         }
-        let choice = if names.len() > 1 { "; give a raster for each, or one raster and `bands`" } else { "" };
+        let choice = if names.len() > 1 {
+            "; give a raster for each, or one raster and `bands`"
+        } else {
+            ""
+        };
         Err(Error::argument("number of rasters", inputs.len(), reads + choice))
     }
 
@@ -36,16 +47,21 @@ impl Rasters {
             [] => job.open_bands(path, output),
             _ => Ok((job.open(path)?, Vec::new())),
         };
-        let (sources, mut bands): (Vec<_>, Vec<_>) = recipe.inputs.iter().map(open).collect::<Result<_>>()?;
+        let (sources, mut bands): (Vec<_>, Vec<_>) =
+            recipe.inputs.iter().map(open).collect::<Result<_>>()?;
         if !recipe.bands.is_empty() {
             bands = recipe.bands.iter().map(|&band| vec![band]).collect();
         }
         files::align(&sources[0], &Vec::from_iter(&sources[1..]), Extent::Same)?;
         let rasters = Self { sources, bands };
         let (model, turns) = (rasters.model(), rasters.turns());
-        if let Some(odd) = rasters.bands.iter().position(|bands| ![1, turns].contains(&bands.len())) {
+        if let Some(odd) = rasters.bands.iter().position(|bands| ![1, turns].contains(&bands.len()))
+        {
             let [first, second] = [model, odd].map(|input| rasters.source(input).path().display());
-            let cause = format!("they have {turns} and {} bands; pick one of each with `bands`", rasters.bands[odd].len());
+            let cause = format!(
+                "they have {turns} and {} bands; pick one of each with `bands`",
+                rasters.bands[odd].len()
+            );
             return Err(Error::data(format!("pair the bands of {first} and {second}"), cause));
         }
         Ok(rasters)
@@ -81,6 +97,10 @@ impl Rasters {
             let bands = bands.map(|band| Ok((band, Source::encoding(source, band)?)));
             Ok(Input::of_bands(source, bands.collect::<Result<_>>()?))
         };
-        self.sources.iter().zip(self.bands.chunks(self.bands.len() / self.sources.len())).map(input).collect()
+        self.sources
+            .iter()
+            .zip(self.bands.chunks(self.bands.len() / self.sources.len()))
+            .map(input)
+            .collect()
     }
 }

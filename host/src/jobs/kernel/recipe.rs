@@ -40,7 +40,17 @@ type Parameters<'a> = &'a dyn Fn(&Source, &[usize]) -> Result<Vec<Vec<u64>>>;
 impl<'a> Recipe<'a> {
     pub fn new(program: Program, inputs: &'a [PathBuf], outputs: &'a [PathBuf]) -> Self {
         let meaning = Meaning::Measure { name: program.name(), unit: "" };
-        Self { program, inputs, outputs, bands: &[], steps: 1, units: Units::Metres, checks: false, meaning, nodata: None }
+        Self {
+            program,
+            inputs,
+            outputs,
+            bands: &[],
+            steps: 1,
+            units: Units::Metres,
+            checks: false,
+            meaning,
+            nodata: None,
+        }
     }
 
     /// Refuses what cannot work, whatever the files hold.
@@ -50,10 +60,18 @@ impl<'a> Recipe<'a> {
         Rasters::check(self, options)?;
         let (name, wanted) = (self.program.name(), self.program.signature.outputs().len());
         if self.outputs.len() != wanted {
-            return Err(Error::argument("number of outputs", self.outputs.len(), format!("`{name}` writes {wanted}")));
+            return Err(Error::argument(
+                "number of outputs",
+                self.outputs.len(),
+                format!("`{name}` writes {wanted}"),
+            ));
         }
         if let Some(preview) = options.preview.as_ref().filter(|_| wanted == 0) {
-            return Err(Error::argument("preview", preview.display(), format!("`{name}` writes no raster")));
+            return Err(Error::argument(
+                "preview",
+                preview.display(),
+                format!("`{name}` writes no raster"),
+            ));
         }
         match self.checks && options.device == DeviceChoice::Cpu {
             true => Err(Error::argument("device", "cpu", "`check` needs a GPU")),
@@ -61,17 +79,29 @@ impl<'a> Recipe<'a> {
         }
     }
 
-    pub(super) fn run(&self, options: &JobOptions, parameters: &[u64], on_event: &mut dyn FnMut(Event) -> Flow) -> Result<Report<Findings>> {
+    pub(super) fn run(
+        &self,
+        options: &JobOptions,
+        parameters: &[u64],
+        on_event: &mut dyn FnMut(Event) -> Flow,
+    ) -> Result<Report<Findings>> {
         self.check(options)?;
-        Job::run(options, on_event, |job| self.work(job, &|_, bands| Ok(vec![parameters.to_vec(); bands.len()])))
+        Job::run(options, on_event, |job| {
+            self.work(job, &|_, bands| Ok(vec![parameters.to_vec(); bands.len()]))
+        })
     }
 
     pub(super) fn geometry(&self, source: &Source) -> Geometry {
-        if self.program.measures_ground() { self.units.geometry(source) } else { Geometry::planar(1.0, 1.0) }
+        if self.program.measures_ground() {
+            self.units.geometry(source)
+        } else {
+            Geometry::planar(1.0, 1.0)
+        }
     }
 
     pub fn work(&self, job: &Job, parameters: Parameters) -> Result<Outcome<Findings>> {
-        let destinations = self.outputs.iter().map(|path| job.claim_raster(path)).collect::<Result<Vec<_>>>()?;
+        let destinations =
+            self.outputs.iter().map(|path| job.claim_raster(path)).collect::<Result<Vec<_>>>()?;
         let rasters = Rasters::open(self, job, destinations.first())?;
         let (first, turns) = (rasters.source(0), rasters.turns());
         let (size, geometry) = (first.size(), self.geometry(first));
@@ -82,13 +112,19 @@ impl<'a> Recipe<'a> {
             self.program.leaves_gaps(self.steps, encodings.map(|(_, it)| it.can_be_missing()))
         });
 
-        let demands = inputs.iter().map(|inputs| Demand::new(size, inputs, self.working_bytes(job), job.memory()));
+        let demands = inputs
+            .iter()
+            .map(|inputs| Demand::new(size, inputs, self.working_bytes(job), job.memory()));
         let mut demand = demands.max_by_key(|it| it.cell_bytes).expect("a raster has a band");
-        let create = |(index, destination)| self.create(job, &rasters, &demand, (index, destination), leaves_gaps);
-        let mut sinks = destinations.into_iter().enumerate().map(create).collect::<Result<Vec<_>>>()?;
+        let create = |(index, destination)| {
+            self.create(job, &rasters, &demand, (index, destination), leaves_gaps)
+        };
+        let mut sinks =
+            destinations.into_iter().enumerate().map(create).collect::<Result<Vec<_>>>()?;
         demand.halo = self.program.halo(self.steps).min(size.width.max(size.height));
         let Size { width, height } = demand.input_block;
-        demand.input_block = Size::new(width.max(HALOS * demand.halo), height.max(HALOS * demand.halo));
+        demand.input_block =
+            Size::new(width.max(HALOS * demand.halo), height.max(HALOS * demand.halo));
         let plan = sinks.first().map_or_else(|| demand.plan(TILE), |sink| demand.plan_for(sink))?;
         let choice = match job.options.device {
             DeviceChoice::Auto if self.checks => DeviceChoice::Gpu(0),
@@ -100,23 +136,54 @@ impl<'a> Recipe<'a> {
         let (mut exceptions, mut words) = (vec![Exceptions::default(); sinks.len()], Vec::new());
         for (turn, (inputs, parameters)) in inputs.into_iter().zip(&parameters).enumerate() {
             sinks.iter_mut().for_each(|sink| sink.turn_to(turn));
-            let pieces = Pieces::for_each(&inputs, plan, job.memory().saturating_sub(demand.bytes(&plan)) / 2);
-            let inputs = Vec::from_iter(inputs.into_iter().enumerate().map(|(index, it)| Input { pieces: pieces.get(index), ..it }));
+            let pieces = Pieces::for_each(
+                &inputs,
+                plan,
+                job.memory().saturating_sub(demand.bytes(&plan)) / 2,
+            );
+            let inputs = Vec::from_iter(
+                inputs
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, it)| Input { pieces: pieces.get(index), ..it }),
+            );
             let outputs = sinks.iter().map(Sink::encoding).collect();
-            let conveyor = Conveyor { outputs, leaves_gaps, ..Conveyor::new(self, &job.caller, &inputs, geometry, parameters) };
+            let conveyor = Conveyor {
+                outputs,
+                leaves_gaps,
+                ..Conveyor::new(self, &job.caller, &inputs, geometry, parameters)
+            };
             let outputs = sinks.iter().map(|sink| Output::Stored(sink, 1)).collect();
-            let pass = Pass { device: Some(&device), collects_in_order: sinks.is_empty(), ..Pass::new(plan, inputs, outputs) };
+            let pass = Pass {
+                device: Some(&device),
+                collects_in_order: sinks.is_empty(),
+                ..Pass::new(plan, inputs, outputs)
+            };
             let mut totals = Totals::new(self.program, size);
             let collect = |slot: &mut Slot<State>| {
                 totals.include(slot.core, &slot.state.found.totals);
-                exceptions.iter_mut().zip(&slot.state.found.exceptions).for_each(|(all, more)| *all += *more);
+                exceptions
+                    .iter_mut()
+                    .zip(&slot.state.found.exceptions)
+                    .for_each(|(all, more)| *all += *more);
                 Ok(())
             };
-            job.stream(pass, plan.windows(), 1.0 / turns as f64, |slot| conveyor.compute(slot), collect)?;
+            job.stream(
+                pass,
+                plan.windows(),
+                1.0 / turns as f64,
+                |slot| conveyor.compute(slot),
+                collect,
+            )?;
             words.push(totals.finish());
         }
         for (sink, exceptions) in sinks.iter().zip(exceptions) {
-            check_exceptions(exceptions, sink.encoding().cell_type, Overflow::Error, "choose another `cell_type` or `nodata`")?;
+            check_exceptions(
+                exceptions,
+                sink.encoding().cell_type,
+                Overflow::Error,
+                "choose another `cell_type` or `nodata`",
+            )?;
             files::warn_of_nudges(exceptions);
         }
         let (device, cells) = (device.get()?, size.cells().saturating_mul(turns));
@@ -126,20 +193,36 @@ impl<'a> Recipe<'a> {
     /// What a slot holds for each cell, beside the inputs as they are stored.
     fn working_bytes(&self, job: &Job) -> usize {
         let signature = self.program.signature;
-        let inputs: usize = signature.inputs().map(|(_, it)| it.cell_type.bytes() + usize::from(!it.cell_type.is_float())).sum();
+        let inputs: usize = signature
+            .inputs()
+            .map(|(_, it)| it.cell_type.bytes() + usize::from(!it.cell_type.is_float()))
+            .sum();
         let outputs = signature.outputs().iter().map(|output| {
             let own = output.cell_type.bytes() + usize::from(!output.cell_type.is_float());
-            own * self.steps.min(3) as usize + job.options.cell_type.unwrap_or(output.cell_type).bytes()
+            own * self.steps.min(3) as usize
+                + job.options.cell_type.unwrap_or(output.cell_type).bytes()
         });
         (inputs + outputs.sum::<usize>()) * if self.checks { 3 } else { 1 }
     }
 
-    fn create(&self, job: &Job, rasters: &Rasters, demand: &Demand, (index, destination): (usize, Destination), leaves_gaps: bool) -> Result<Sink> {
+    fn create(
+        &self,
+        job: &Job,
+        rasters: &Rasters,
+        demand: &Demand,
+        (index, destination): (usize, Destination),
+        leaves_gaps: bool,
+    ) -> Result<Sink> {
         let (own, first) = (self.program.signature.outputs()[index].cell_type, rasters.source(0));
         let input = first.encoding(rasters.bands_of(0)[0])?;
-        let nodata = self.nodata.or(input.nodata.filter(|_| input.cell_type == own && !own.is_float()));
+        let nodata =
+            self.nodata.or(input.nodata.filter(|_| input.cell_type == own && !own.is_float()));
         let encoding = job.encoding(&destination, own, own.is_float() || leaves_gaps, nodata)?;
-        let mut blueprint = Blueprint::new(first.georeference().horizontal()?, encoding, rasters.labels(self.meaning)?);
+        let mut blueprint = Blueprint::new(
+            first.georeference().horizontal()?,
+            encoding,
+            rasters.labels(self.meaning)?,
+        );
         blueprint.tile_height = demand.tile_height(blueprint.tile_height);
         job.create(destination, blueprint)
     }

@@ -78,7 +78,10 @@ impl Rules {
     /// Likewise to floats, with NaN for missing cells and infinity for those that are too large.
     pub fn decoding(float: CellType) -> Self {
         let storage = Encoding::plain(float, None).storage(Overflow::Error);
-        Self { counts_exceptions: false, ..Self::storing(Storage { overflows_to_infinity: true, ..storage }) }
+        Self {
+            counts_exceptions: false,
+            ..Self::storing(Storage { overflows_to_infinity: true, ..storage })
+        }
     }
 }
 

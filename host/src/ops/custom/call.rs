@@ -124,15 +124,32 @@ impl<'a> Call<'a> {
     pub fn run(mut self, parameters: &[u64]) -> Result<Vec<u64>> {
         let size = self.check()?;
         let (raster, [column, row]) = self.within.unwrap_or((size, [0, 0]));
-        let (program, geometry, steps, window) = (self.program, self.geometry, self.steps, Window { column, row, size });
-        let task = Task { raster, geometry, window, covered: window, parameters, steps, go_on: &|| Ok(()) };
+        let (program, geometry, steps, window) =
+            (self.program, self.geometry, self.steps, Window { column, row, size });
+        let task = Task {
+            raster,
+            geometry,
+            window,
+            covered: window,
+            parameters,
+            steps,
+            go_on: &|| Ok(()),
+        };
 
         let dense = self.inputs.iter().map(|(grid, _)| grid.dense()).collect::<Result<Vec<_>>>()?;
-        let inputs = Vec::from_iter(dense.iter().map(|grid| Layer { cells: grid.buffer(), mask: None }));
-        let stand_in = |(out, _): &(ViewMut<u8>, _)| (!out.is_dense()).then(|| Grid::for_output(out.device(), out.size())).transpose();
+        let inputs =
+            Vec::from_iter(dense.iter().map(|grid| Layer { cells: grid.buffer(), mask: None }));
+        let stand_in = |(out, _): &(ViewMut<u8>, _)| {
+            (!out.is_dense()).then(|| Grid::for_output(out.device(), out.size())).transpose()
+        };
         let mut stand_ins = self.outputs.iter().map(stand_in).collect::<Result<Vec<_>>>()?;
-        let grids = self.outputs.iter_mut().zip(&mut stand_ins).map(|((out, _), other)| other.as_mut().unwrap_or(out.grid_mut()));
-        let mut outputs = Vec::from_iter(grids.map(|grid| Layer { cells: grid.buffer_mut(), mask: None }));
+        let grids = self
+            .outputs
+            .iter_mut()
+            .zip(&mut stand_ins)
+            .map(|((out, _), other)| other.as_mut().unwrap_or(out.grid_mut()));
+        let mut outputs =
+            Vec::from_iter(grids.map(|grid| Layer { cells: grid.buffer_mut(), mask: None }));
         let mut totals = Totals::new(program, raster);
         totals.include(window, &program.run(task, &inputs, &mut outputs)?);
         for ((out, _), other) in self.outputs.iter_mut().zip(stand_ins) {
@@ -150,15 +167,30 @@ impl<'a> Call<'a> {
     fn check(&self) -> Result<Size> {
         self.check_inputs()?;
         let wanted = self.program.signature.outputs().iter().map(|output| output.cell_type);
-        self.check_types("outputs", wanted.collect(), self.outputs.iter().map(|it| it.1).collect())?;
+        self.check_types(
+            "outputs",
+            wanted.collect(),
+            self.outputs.iter().map(|it| it.1).collect(),
+        )?;
         let sizes = self.inputs.iter().map(|(grid, it)| grid.size_as(*it));
         let mut sizes = sizes.chain(self.outputs.iter().map(|(grid, it)| grid.size_as(*it)));
         let expected = sizes.next().expect("a kernel has an input");
-        sizes.find(|&size| size != expected).map_or(Ok(expected), |found| Err(Error::SizeMismatch { expected, found }))
+        sizes
+            .find(|&size| size != expected)
+            .map_or(Ok(expected), |found| Err(Error::SizeMismatch { expected, found }))
     }
 
-    fn check_types(&self, name: &'static str, wanted: Vec<CellType>, given: Vec<CellType>) -> Result<()> {
+    fn check_types(
+        &self,
+        name: &'static str,
+        wanted: Vec<CellType>,
+        given: Vec<CellType>,
+    ) -> Result<()> {
         let remedy = || format!("those of `{}` are {wanted:?}", self.program.name());
-        if given == wanted { Ok(()) } else { Err(Error::argument(name, format!("{given:?}"), remedy())) }
+        if given == wanted {
+            Ok(())
+        } else {
+            Err(Error::argument(name, format!("{given:?}"), remedy()))
+        }
     }
 }

@@ -33,8 +33,15 @@ impl Layer<Buffer<u8>> {
 }
 
 impl Layer<&Buffer<u8>> {
-    pub(super) fn to_read(self, device: &Device, cell_type: CellType, window: Window) -> Result<Placed> {
-        let span = |buffer: &Buffer<u8>, len| first(buffer, buffer.span().as_ptr().cast_mut(), len, device);
+    pub(super) fn to_read(
+        self,
+        device: &Device,
+        cell_type: CellType,
+        window: Window,
+    ) -> Result<Placed> {
+        let span = |buffer: &Buffer<u8>, len| {
+            first(buffer, buffer.span().as_ptr().cast_mut(), len, device)
+        };
         let len = window.size.cells();
         let mask = self.mask.map_or(Ok(SpanMut::EMPTY), |mask| span(mask, len))?;
         Ok(Placed::new(span(self.cells, len * cell_type.bytes())?, mask, window))
@@ -42,7 +49,12 @@ impl Layer<&Buffer<u8>> {
 }
 
 impl Layer<&mut Buffer<u8>> {
-    pub(super) fn to_write(&mut self, device: &Device, cell_type: CellType, window: Window) -> Result<Placed> {
+    pub(super) fn to_write(
+        &mut self,
+        device: &Device,
+        cell_type: CellType,
+        window: Window,
+    ) -> Result<Placed> {
         let span = |buffer: &mut Buffer<u8>, len| {
             let start = buffer.span_mut().as_ptr();
             first(buffer, start, len, device)
@@ -56,7 +68,11 @@ impl Layer<&mut Buffer<u8>> {
 /// The first `len` bytes of a buffer that starts at `start`.
 fn first(buffer: &Buffer<u8>, start: *mut u8, len: usize, device: &Device) -> Result<SpanMut<u8>> {
     assert!(buffer.len() >= len && (start.addr().is_multiple_of(16) || !buffer.device().is_gpu()));
-    if buffer.device() == device { Ok(SpanMut::from_raw(start, len)) } else { Err(Error::DeviceMismatch) }
+    if buffer.device() == device {
+        Ok(SpanMut::from_raw(start, len))
+    } else {
+        Err(Error::DeviceMismatch)
+    }
 }
 
 impl Placed {
@@ -66,7 +82,11 @@ impl Placed {
 
     /// For a launch that computes `cells`.
     pub fn planes<const N: usize>(layers: &[Self], cells: Window) -> [Plane; N] {
-        let plane = |&Self { plane, window }: &Self| Plane { left: cells.column - window.column, top: cells.row - window.row, ..plane };
+        let plane = |&Self { plane, window }: &Self| Plane {
+            left: cells.column - window.column,
+            top: cells.row - window.row,
+            ..plane
+        };
         std::array::from_fn(|index| layers.get(index).map_or(Plane::EMPTY, plane))
     }
 }

@@ -48,7 +48,13 @@ impl CustomKernel {
     /// # Safety
     /// If `ptx` has an entry of the kernel's name, that entry was compiled from `K`.
     pub const unsafe fn new<K: NeighbourhoodKernel>(ptx: &'static str) -> Self {
-        Self { ptx, entry: K::ENTRY.unmarked(), tile: K::TILE, reach: K::REACH, row: vectorized_row::<K> }
+        Self {
+            ptx,
+            entry: K::ENTRY.unmarked(),
+            tile: K::TILE,
+            reach: K::REACH,
+            row: vectorized_row::<K>,
+        }
     }
 
     /// The name of its entry.
@@ -112,7 +118,13 @@ pub(super) fn cell_sizes(geometry: Geometry, raster: Size, window: Window) -> Ve
 /// # Safety
 /// `params` is valid on this stream, and the entry and the tile are those of one kernel, as
 /// [`Gpu::launch_from`] finds it.
-pub(super) unsafe fn on_gpu(gpu: &Gpu, ptx: &'static str, entry: Kernel<Params>, tile: Tile, mut params: Params) -> Result<()> {
+pub(super) unsafe fn on_gpu(
+    gpu: &Gpu,
+    ptx: &'static str,
+    entry: Kernel<Params>,
+    tile: Tile,
+    mut params: Params,
+) -> Result<()> {
     let (Tile { size: tile, threads, shared_bytes, .. }, size) = (tile, params.size);
     if tile.cells() == 0 {
         return Err(Error::argument("kernel's tile", tile, "it needs at least one cell"));

@@ -28,7 +28,9 @@ pub(crate) fn set<P: Parameters>(parameters: &mut P, name: &str, text: &str) -> 
         let known = if names.is_empty() { "none" } else { &names };
         return Err(Error::argument("parameter", name, format!("the kernel has {known}")));
     };
-    (field.set)(parameters, text).map_err(|expected| Error::argument("parameter", format!("{name}={text}"), remedy(expected)))
+    (field.set)(parameters, text).map_err(|expected| {
+        Error::argument("parameter", format!("{name}={text}"), remedy(expected))
+    })
 }
 
 fn remedy(expected: Expected) -> String {

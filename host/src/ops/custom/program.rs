@@ -41,7 +41,13 @@ pub(crate) struct Task<'a> {
 impl Program {
     pub const fn of<K: SafeKernel>(ptx: Ptx) -> Self {
         let parameter_bytes = size_of::<K::Parameters>();
-        Self { signature: &K::SIGNATURE, merge: K::merge, on_cpu: vectorized_tile::<K>, parameter_bytes, ptx }
+        Self {
+            signature: &K::SIGNATURE,
+            merge: K::merge,
+            on_cpu: vectorized_tile::<K>,
+            parameter_bytes,
+            ptx,
+        }
     }
 
     pub fn name(&self) -> &'static str {
@@ -67,18 +73,23 @@ impl Program {
     pub fn leaves_gaps(&self, steps: u64, have_gaps: impl Iterator<Item = bool>) -> bool {
         let mut inputs = self.signature.inputs().zip(have_gaps);
         // The next step takes a NaN for a missing cell.
-        let makes_gaps = |it: &safe::Output| it.is_optional || (steps > 1 && it.cell_type.is_float());
-        self.signature.outputs().iter().any(makes_gaps) || inputs.any(|((_, it), has_gaps)| has_gaps && !it.is_optional)
+        let makes_gaps =
+            |it: &safe::Output| it.is_optional || (steps > 1 && it.cell_type.is_float());
+        self.signature.outputs().iter().any(makes_gaps)
+            || inputs.any(|((_, it), has_gaps)| has_gaps && !it.is_optional)
     }
 
     /// Each step's outputs are the next one's first inputs, so they must have those types.
     pub fn check_steps(&self, steps: u64) -> Result<()> {
         let mut inputs = self.signature.inputs().map(|(_, input)| input.cell_type);
         let outputs = self.signature.outputs();
-        let feeds_itself = !outputs.is_empty() && outputs.iter().all(|it| inputs.next() == Some(it.cell_type));
+        let feeds_itself =
+            !outputs.is_empty() && outputs.iter().all(|it| inputs.next() == Some(it.cell_type));
         let remedy = match steps {
             0 => "give at least 1",
-            2.. if !feeds_itself => "only a kernel whose results have the types of its first inputs can be repeated",
+            2.. if !feeds_itself => {
+                "only a kernel whose results have the types of its first inputs can be repeated"
+            }
             _ => return Ok(()),
         };
         Err(Error::argument("number of steps", steps, remedy))
@@ -88,8 +99,10 @@ impl Program {
     pub fn cost(&self, raster: Size, steps: u64) -> Cost {
         /// Cells a second that one core reads, and that an H100 does.
         const RATES: [f64; 2] = [8e9, 3e12];
-        let reads: usize = self.signature.inputs().map(|(_, input)| input.side * input.side + 2).sum();
-        let [cpu_seconds, gpu_seconds] = RATES.map(|rate| raster.cells() as f64 * steps as f64 * reads as f64 / rate);
+        let reads: usize =
+            self.signature.inputs().map(|(_, input)| input.side * input.side + 2).sum();
+        let [cpu_seconds, gpu_seconds] =
+            RATES.map(|rate| raster.cells() as f64 * steps as f64 * reads as f64 / rate);
         let bus_bytes = (raster.cells() as u64).saturating_mul(self.cell_bytes() as u64);
         Cost { cpu_seconds, gpu_seconds, in_f64: false, bus_bytes, gpu_bytes: 0 }
     }
@@ -97,27 +110,45 @@ impl Program {
     /// What it reads and writes for each cell.
     pub fn cell_bytes(&self) -> usize {
         let inputs = self.signature.inputs().map(|(_, input)| input.cell_type);
-        inputs.chain(self.signature.outputs().iter().map(|it| it.cell_type)).map(|it| it.bytes()).sum()
+        inputs
+            .chain(self.signature.outputs().iter().map(|it| it.cell_type))
+            .map(|it| it.bytes())
+            .sum()
     }
 
     /// Takes all steps on the inputs' device, and returns the words for [`Totals`](super::Totals).
     /// Layers have the types of the kernel's arguments and results.
-    pub fn run(&self, task: Task, inputs: &[Layer<&Buffer<u8>>], outputs: &mut [Layer<&mut Buffer<u8>>]) -> Result<Vec<u64>> {
+    pub fn run(
+        &self,
+        task: Task,
+        inputs: &[Layer<&Buffer<u8>>],
+        outputs: &mut [Layer<&mut Buffer<u8>>],
+    ) -> Result<Vec<u64>> {
         self.check_steps(task.steps)?;
         let Task { raster, geometry, window, covered, steps, .. } = task;
-        assert!(window.overlap(covered) == Some(covered) && self.covered(window, covered) == covered);
-        assert!(self.halo(1) > 0 || covered == window, "a kernel without neighbourhoods has a halo");
-        assert!((inputs.len(), outputs.len()) == (self.signature.inputs().count(), self.signature.outputs().len()));
+        assert!(
+            window.overlap(covered) == Some(covered) && self.covered(window, covered) == covered
+        );
+        assert!(
+            self.halo(1) > 0 || covered == window,
+            "a kernel without neighbourhoods has a halo"
+        );
+        assert!(
+            (inputs.len(), outputs.len())
+                == (self.signature.inputs().count(), self.signature.outputs().len())
+        );
         assert!(size_of_val(task.parameters) >= self.parameter_bytes.max(1));
 
         let device = inputs[0].cells.device();
         let (mut parameters, mut ground) = (task.parameters.to_vec(), Vec::new());
         if let Entry::Neighbourhood(..) = self.signature.entry {
-            parameters = bytemuck::pod_collect_to_vec(&neighbourhood::cell_sizes(geometry, raster, window));
+            parameters =
+                bytemuck::pod_collect_to_vec(&neighbourhood::cell_sizes(geometry, raster, window));
         } else if self.measures_ground() {
             ground = place::ground_rows(geometry, raster, window)?;
         }
-        let (parameters, ground) = (Buffer::from_vec(device, parameters)?, Buffer::from_vec(device, ground)?);
+        let (parameters, ground) =
+            (Buffer::from_vec(device, parameters)?, Buffer::from_vec(device, ground)?);
         let given = inputs.iter().zip(self.signature.inputs());
         let given = given.map(|(layer, (_, input))| layer.to_read(device, input.cell_type, window));
         let mut from = given.collect::<Result<Vec<_>>>()?;
@@ -125,12 +156,21 @@ impl Program {
         let (mut spares, mut totals) = (self.spares(task, inputs)?, Vec::new());
         for left in (0..steps).rev() {
             let cells = covered.grown(self.halo(left), raster).overlap(window).unwrap_or(covered);
-            let to = self.signature.outputs().iter().enumerate().map(|(index, output)| match left {
-                0 => outputs[index].to_write(device, output.cell_type, cells),
-                _ => spares[left as usize % 2][index].as_mut().to_write(device, output.cell_type, cells),
-            });
+            let to =
+                self.signature.outputs().iter().enumerate().map(|(index, output)| match left {
+                    0 => outputs[index].to_write(device, output.cell_type, cells),
+                    _ => spares[left as usize % 2][index].as_mut().to_write(
+                        device,
+                        output.cell_type,
+                        cells,
+                    ),
+                });
             let to = to.collect::<Result<Vec<_>>>()?;
-            let rows = if ground.len() > 1 { cells.row - window.row..ground.len() } else { 0..ground.len() };
+            let rows = if ground.len() > 1 {
+                cells.row - window.row..ground.len()
+            } else {
+                0..ground.len()
+            };
             let launch = Launch {
                 inputs: Placed::planes(&from, cells),
                 outputs: Placed::planes(&to, cells),
@@ -151,17 +191,28 @@ impl Program {
     }
 
     /// Two sets of results for the steps before the last, or as many as those need.
-    fn spares(&self, task: Task, inputs: &[Layer<&Buffer<u8>>]) -> Result<Vec<Vec<Layer<Buffer<u8>>>>> {
-        let buffer = |bytes: usize| Buffer::for_output(inputs[0].cells.device(), task.window.size.cells() * bytes);
+    fn spares(
+        &self,
+        task: Task,
+        inputs: &[Layer<&Buffer<u8>>],
+    ) -> Result<Vec<Vec<Layer<Buffer<u8>>>>> {
+        let buffer = |bytes: usize| {
+            Buffer::for_output(inputs[0].cells.device(), task.window.size.cells() * bytes)
+        };
         let outputs = self.signature.outputs();
         let types = self.signature.inputs().map(|(_, input)| input.cell_type);
-        let has_gaps = self.leaves_gaps(task.steps, inputs.iter().zip(types).map(|(layer, it)| layer.mask.is_some() || it.is_float()));
+        let has_gaps = self.leaves_gaps(
+            task.steps,
+            inputs.iter().zip(types).map(|(layer, it)| layer.mask.is_some() || it.is_float()),
+        );
         let layer = |output: &safe::Output| {
             let mask = (has_gaps && !output.cell_type.is_float()).then(|| buffer(1)).transpose()?;
             Ok(Layer { cells: buffer(output.cell_type.bytes())?, mask })
         };
         // The set for an even number of steps left is first needed in the third from last.
-        let set = |needed_from: u64| outputs.iter().filter(|_| task.steps >= needed_from).map(layer).collect();
+        let set = |needed_from: u64| {
+            outputs.iter().filter(|_| task.steps >= needed_from).map(layer).collect()
+        };
         [3, 2].into_iter().map(set).collect()
     }
 
@@ -171,7 +222,10 @@ impl Program {
         let Signature { work, entry, cpu, .. } = *self.signature;
         let tiles = cpu.count(launch.size).cells();
         if tiles >= 1 << 31 {
-            return Err(unrunnable(self.name(), format!("{} cells are too many for one launch", launch.size)));
+            return Err(unrunnable(
+                self.name(),
+                format!("{} cells are too many for one launch", launch.size),
+            ));
         }
         let mut totals = match work {
             Work::Cells(_) => None,
@@ -185,16 +239,25 @@ impl Program {
             match (backend, entry) {
                 (Backend::Gpu(gpu), Entry::Tiles(entry, tiling)) => {
                     let blocks = gpu::Launch::blocks(tiling.count(launch.size).cells(), threads);
-                    gpu.launch_from(ptx, entry, gpu::Launch { shared_bytes: tiling.bytes, ..blocks }.into(), &launch)
+                    gpu.launch_from(
+                        ptx,
+                        entry,
+                        gpu::Launch { shared_bytes: tiling.bytes, ..blocks }.into(),
+                        &launch,
+                    )
                 }
                 (Backend::Gpu(gpu), Entry::Runs(entry, cells)) => {
                     let blocks = gpu::Launch::blocks(launch.size.cells().div_ceil(cells), threads);
                     gpu.launch_from(ptx, entry, blocks.into(), &launch)
                 }
-                (Backend::Gpu(gpu), Entry::Neighbourhood(entry, tile)) => neighbourhood::on_gpu(gpu, ptx, entry, tile, (&launch).into()),
+                (Backend::Gpu(gpu), Entry::Neighbourhood(entry, tile)) => {
+                    neighbourhood::on_gpu(gpu, ptx, entry, tile, (&launch).into())
+                }
                 (Backend::Cpu, _) => {
-                    let counts = catching_panics(self.name(), || self.tiles_on_cpu(&launch, tiles))?;
-                    let histogram = totals.as_mut().filter(|_| matches!(work, Work::Histogram { .. }));
+                    let counts =
+                        catching_panics(self.name(), || self.tiles_on_cpu(&launch, tiles))?;
+                    let histogram =
+                        totals.as_mut().filter(|_| matches!(work, Work::Histogram { .. }));
                     histogram.map_or(Ok(()), |totals| totals.upload(0, &counts))
                 }
             }
@@ -220,7 +283,12 @@ impl Program {
             (self.merge)(&mut all, &more);
             all
         };
-        (0..tiles).into_par_iter().with_min_len(least).fold(scratch, compute).reduce_with(merge).unwrap_or_default()
+        (0..tiles)
+            .into_par_iter()
+            .with_min_len(least)
+            .fold(scratch, compute)
+            .reduce_with(merge)
+            .unwrap_or_default()
     }
 }
 

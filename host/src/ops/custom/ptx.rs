@@ -64,17 +64,26 @@ impl Ptx {
     /// # Safety
     /// The shape and the parameters meet the body's contract. Their spans are of grids on `device` that are
     /// alive during this call, and their memory is used by nothing else if the kernel writes it.
-    pub unsafe fn launch<P: Copy>(self, device: &Device, kernel: RawKernel<P>, shape: Shape, parameters: P) -> Result<()> {
+    pub unsafe fn launch<P: Copy>(
+        self,
+        device: &Device,
+        kernel: RawKernel<P>,
+        shape: Shape,
+        parameters: P,
+    ) -> Result<()> {
         if !shape.is_launchable() || shape.shared_bytes > MOST_SHARED_BYTES {
             let Shape { grid, block, shared_bytes, .. } = shape;
-            let value = format!("{grid:?} blocks of {block:?} threads and {shared_bytes} shared bytes");
+            let value =
+                format!("{grid:?} blocks of {block:?} threads and {shared_bytes} shared bytes");
             return Err(Error::argument("launch", value, "`Shape` has the limits"));
         }
         let (name, parameters) = (kernel.entry.name(), &ToEveryThread(parameters));
         // SAFETY: by the contracts of this function and of `new`.
         device.dispatch(|backend| unsafe {
             match backend {
-                Backend::Gpu(gpu) => gpu.launch_from(self.0, kernel.entry, shape, &parameters.get()),
+                Backend::Gpu(gpu) => {
+                    gpu.launch_from(self.0, kernel.entry, shape, &parameters.get())
+                }
                 Backend::Cpu => on_cpu(name, shape, &|| (kernel.body)(parameters.get())),
             }
         })
@@ -85,8 +94,11 @@ fn on_cpu(name: &str, shape: Shape, body: &(dyn Fn() + Sync)) -> Result<()> {
     let next = AtomicU64::new(0);
     let take_blocks = |_| {
         let mut multiprocessor = Multiprocessor::default();
-        let mut blocks = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|&block| block < shape.blocks());
-        let outcome = catching_panics(name, || blocks.try_for_each(|block| multiprocessor.run(shape, block, body)));
+        let mut blocks = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .take_while(|&block| block < shape.blocks());
+        let outcome = catching_panics(name, || {
+            blocks.try_for_each(|block| multiprocessor.run(shape, block, body))
+        });
         let outcome = outcome.and_then(|stacks| stacks.map_err(|cause| unrunnable(name, cause)));
         outcome.inspect_err(|_| next.store(shape.blocks(), Relaxed))
     };

@@ -122,7 +122,10 @@ fn give_way() {
 unsafe fn modify<T: Cell>(address: *mut T, change: impl Fn(T) -> T) -> T {
     macro_rules! through {
         ($Atomic:ty) => {
-            cast(<$Atomic>::from_ptr(address.cast()).update(SeqCst, SeqCst, |it| cast(change(cast(it)))))
+            cast(
+                <$Atomic>::from_ptr(address.cast())
+                    .update(SeqCst, SeqCst, |it| cast(change(cast(it)))),
+            )
         };
     }
     // SAFETY: the contract is the same.
@@ -207,7 +210,8 @@ pub(crate) fn prefetch_global(address: *const u8) {
 }
 
 fn in_shared_memory<T>(address: SharedAddress) -> *mut T {
-    let (array, start) = (scheduler::array((address / ARRAY_STEP) as usize), (address % ARRAY_STEP) as usize);
+    let (array, start) =
+        (scheduler::array((address / ARRAY_STEP) as usize), (address % ARRAY_STEP) as usize);
     let array = array.filter(|array| start + size_of::<T>() <= array.len());
     array.expect("beyond the block's shared memory").cast::<T>().wrapping_byte_add(start)
 }

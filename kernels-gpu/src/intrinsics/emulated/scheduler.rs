@@ -31,7 +31,10 @@ pub(super) enum Stop {
     /// It waits for the block, with a vote.
     Barrier(bool),
     /// It waits for some lanes' words.
-    Exchange { mask: u32, word: u32 },
+    Exchange {
+        mask: u32,
+        word: u32,
+    },
     Returned,
 }
 
@@ -108,7 +111,8 @@ impl Multiprocessor {
         let body: &'static dyn Fn() = unsafe { core::mem::transmute(body) };
         let spawn = |index: u64| {
             let (block, place) = (place_in(shape.grid, block), place_in(shape.block, index));
-            let thread = Thread { shape, block, place, lane: (index % WARP as u64) as u32, yielder: null() };
+            let thread =
+                Thread { shape, block, place, lane: (index % WARP as u64) as u32, yielder: null() };
             let stack = self.stacks.pop().map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)?;
             let coroutine = Coroutine::with_stack(stack, move |yielder, ()| {
                 CURRENT.set(Some(Thread { yielder, ..thread }));
@@ -121,10 +125,15 @@ impl Multiprocessor {
             let has_paused = lanes.iter().any(|lane| lane.stop == Stop::Pause);
             let votes = lanes.iter().filter(|lane| lane.stop == Stop::Barrier(true)).count();
             let waiting = lanes.iter().filter(|lane| matches!(lane.stop, Stop::Exchange { .. }));
-            assert!(has_paused || waiting.count() == 0, "some lanes of a warp never reach a shuffle or a vote");
+            assert!(
+                has_paused || waiting.count() == 0,
+                "some lanes of a warp never reach a shuffle or a vote"
+            );
             for warp in lanes.chunks_mut(WARP) {
                 ANSWER.set([votes as u32; WARP]);
-                warp.iter_mut().filter(|it| it.stop == Stop::Pause || !has_paused).for_each(Lane::resume);
+                warp.iter_mut()
+                    .filter(|it| it.stop == Stop::Pause || !has_paused)
+                    .for_each(Lane::resume);
                 while exchange(warp) {}
             }
         }

@@ -42,7 +42,8 @@ unsafe fn body(Product { a, b, c, rows, inner, columns }: Product) {
     // SAFETY: indices are tested, no thread leaves early, and barriers part the writes from the reads.
     unsafe {
         for start in (0..inner).step_by(TILE) {
-            let (in_a, in_b) = (row < rows && start + x < inner, column < columns && start + y < inner);
+            let (in_a, in_b) =
+                (row < rows && start + x < inner, column < columns && start + y < inner);
             of_a.set(y * TILE + x, if in_a { a.get(row * inner + start + x) } else { 0.0 });
             of_b.set(y * TILE + x, if in_b { b.get((start + y) * columns + column) } else { 0.0 });
             thread::sync_threads();
