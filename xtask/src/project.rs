@@ -88,7 +88,8 @@ impl Project {
         let library = self.build("--package emulator")?.path("emulator")?;
         let folder = self.sh.create_dir(self.target.join("emulator"))?;
         let link = folder.join("libcuda.so.1");
-        self.sh.remove_path(&link)?;
+        // It may dangle, if the checkout has moved.
+        let _ = std::fs::remove_file(&link);
         std::os::unix::fs::symlink(library, link)?;
         Ok(folder)
     }

@@ -184,7 +184,7 @@ impl Program {
             // SAFETY: `Placed` has checked each layer. A step reads the inputs and one set of spares, and
             // writes the other set or the outputs, which are borrowed exclusively. Its cells lie within the last's.
             totals = unsafe { self.launch(device, launch) }?;
-            from[..to.len()].copy_from_slice(&to);
+            from.iter_mut().zip(to).for_each(|(input, result)| *input = result);
             (task.go_on)()?;
         }
         Ok(totals)
