@@ -78,6 +78,6 @@ CALLS = {
     "fill": lambda cells, **more: rk.fill(cells, dtype="float32", **more),
     "slope": lambda cells, **more: rk.slope(cells, percent=True, z_scale=0.3, **more),
     "aspect": lambda cells, **more: rk.aspect(cells, **more),
-    "hillshade": lambda cells, **more: rk.hillshade(cells, z_factor=0.1, **more),
+    "hillshade": lambda cells, **more: rk.hillshade(cells, z_factor=0.1, dtype="float32", **more),
 }
 for_each_call = pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)

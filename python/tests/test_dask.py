@@ -73,6 +73,12 @@ def test_sums_and_distances(chunks):
     check(rk.distance, cells, chunks, nodata=-9, slant=True, from_cell=(9, 80), **PLACES["tile"])
 
 
+@for_each_chunking
+@pytest.mark.parametrize("function", [rk.slope, rk.aspect, rk.hillshade])
+def test_terrain(function, chunks):
+    check(function, with_voids(hills(SHAPE), -9), chunks, nodata=-9, **PLACES["tile"])
+
+
 @for_each_place
 @for_each_chunking
 def test_the_only_target_is_in_a_far_corner(chunks, place):

@@ -114,6 +114,7 @@ QUEUED = {
     "add": lambda it: rk.add(it, it, 0.5),
     "distance": lambda it: rk.distance(it, keep_nodata=True),
     "proximity": lambda it: rk.proximity(it, target_values=[900, 901], cell_size=3),
+    "slope": lambda it: rk.slope(it, cell_size=3),
 }
 
 

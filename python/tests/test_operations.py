@@ -206,3 +206,27 @@ def test_a_stretched_projection_gets_a_warning():
     require("pyproj")
     with pytest.warns(rk.RasterWarning, match=r"measures 2\.0"):
         rk.proximity(np.eye(3), transform=upright(0, 8.4e6, 30, 30), crs="EPSG:3857")
+
+
+@on_each_device
+def test_a_plane_has_its_slope_aspect_and_shade(device):
+    rows, columns = np.indices((40, 50))
+    plane = np.ma.masked_array(30 * columns - 80 * rows, (rows == 9) & (columns == 9))
+    options = {"cell_size": (30, 80), "device": device}
+    slope, aspect = rk.slope(plane, **options), rk.aspect(plane, **options)
+    np.testing.assert_allclose(slope.compressed(), np.degrees(np.arctan(2**0.5)), atol=1e-4)
+    np.testing.assert_allclose(aspect.compressed(), 225, atol=1e-4)
+    shade = rk.hillshade(plane, altitude=90, **options)
+    assert_same(shade, np.ma.masked_array(np.full(plane.shape, 148, np.uint8), plane.mask))
+    with pytest.raises(ValueError, match="from 0 to 90"):
+        rk.hillshade(plane, altitude=91, **options)
+
+
+def test_elevations_on_a_map_in_feet_are_in_feet():
+    require("affine", "pyproj")
+    from affine import Affine
+
+    place = {"transform": Affine(8, 0, 1e6, 0, -8, 2e5), "crs": 2263, "percent": True}
+    with pytest.warns(rk.RasterWarning, match="z_scale=1"):
+        assert rk.slope([[0, 8]], **place)[0, 0] == pytest.approx(100)
+    assert rk.slope([[0, 8]], z_scale=1, **place)[0, 0] == pytest.approx(328.083)

@@ -79,6 +79,7 @@ def dem(tmp_path):
     return rioxarray.open_rasterio(write(tmp_path / "dem.tif", *GRIDS["UTM"]))
 
 
+@pytest.mark.filterwarnings("ignore:The elevations are taken")
 @for_each_command
 @pytest.mark.parametrize("grid", GRIDS)
 def test_geotiffs_give_the_command_lines_result(grid, line, call, tmp_path):

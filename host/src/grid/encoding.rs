@@ -4,6 +4,7 @@ use kernels_gpu::stored::{Bits, Exceptions, Nodata, Outcome, Storage, Wide};
 use kernels_gpu::with_cell_type;
 
 use crate::Number;
+use crate::device::cpu::vectorized;
 use crate::{Cell, CellType, Error, Result};
 
 /// What becomes of a result that does not fit its integer type, or that equals its nodata.
@@ -117,14 +118,7 @@ impl Encoding {
 
     /// Turns stored cells into floats, with NaN for the missing ones. `mask` may be empty.
     pub fn decode<F: Cell>(&self, cells: &[u8], mask: &[u8], values: &mut [F]) {
-        let (missing, scale, offset) = (self.missing_cells(), self.scale, self.additive_offset());
-        with_cell_type!(self.cell_type, T => {
-            for (value, cell) in values.iter_mut().zip(cells.as_chunks().0) {
-                let cell = T::from_ne_bytes(*cell);
-                let number = f64::widen(cell, scale, offset);
-                *value = F::from_f64(if missing.is_valid(cell) { number } else { f64::NAN });
-            }
-        });
+        with_cell_type!(self.cell_type, T => decode_cells::<T, F>(self, cells, values));
         for (value, _) in values.iter_mut().zip(mask).filter(|(_, mask)| **mask == 0) {
             *value = F::from_f64(f64::NAN);
         }
@@ -153,6 +147,18 @@ impl Encoding {
             }
         });
         exceptions
+    }
+}
+
+vectorized! {
+    fn decode_cells<T: Cell, F: Cell>(encoding: &Encoding, cells: &[u8], values: &mut [F]) {
+        let (missing, scale, offset) = (encoding.missing_cells(), encoding.scale, encoding.additive_offset());
+        let pairs = values.iter_mut().zip(cells.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
+        let value = |cell, number| F::from_f64(if missing.is_valid(cell) { number } else { f64::NAN });
+        match encoding.is_scaled() {
+            true => pairs.for_each(|(to, cell)| *to = value(cell, f64::widen(cell, scale, offset))),
+            false => pairs.for_each(|(to, cell)| *to = value(cell, cell.to_f64())),
+        }
     }
 }
 

@@ -127,15 +127,15 @@ fn run(
 ) -> Result<Report<TerrainSummary>> {
     check_z_scale(z_scale)?;
     relief.parameters(z_scale.unwrap_or(1.0))?;
-    let (name, unit, counted, nodata) = match relief {
-        Relief::Slope { percent: true } => ("slope", "percent", "percent", None),
-        Relief::Slope { percent: false } => ("slope", "degree", "degrees", None),
-        Relief::Aspect => ("aspect", "degree", "degrees", None),
-        Relief::Hillshade(_) => ("hillshade", "", "grey levels", Some(0.into())),
+    let (name, unit, counted) = match relief {
+        Relief::Slope { percent: true } => ("slope", "percent", "percent"),
+        Relief::Slope { percent: false } => ("slope", "degree", "degrees"),
+        Relief::Aspect => ("aspect", "degree", "degrees"),
+        Relief::Hillshade(_) => ("hillshade", "", "grey levels"),
     };
     let recipe = Recipe {
         meaning: Meaning::Measure { name, unit },
-        nodata,
+        spares_zero: matches!(relief, Relief::Hillshade(_)),
         units,
         ..Recipe::new(relief.program(), slice::from_ref(input), slice::from_ref(output))
     };

@@ -7,7 +7,6 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Input, Plan};
-use crate::device::cpu;
 use crate::files::Target;
 use crate::grid::Window;
 use crate::sync::lock;
@@ -21,6 +20,8 @@ pub(in crate::jobs) struct Pieces {
     plan: Plan,
     /// By their columns and rows.
     held: Mutex<HashMap<[usize; 2], Piece>>,
+    /// The memory of those that are done with.
+    spare: Mutex<Vec<Bands>>,
 }
 
 struct Piece {
@@ -41,7 +42,7 @@ impl Pieces {
             (held * window.cells()).saturating_mul(inputs.iter().map(Input::cell_bytes).sum());
         let count =
             if halo > 0 && window != raster && bytes as u64 <= memory { inputs.len() } else { 0 };
-        (0..count).map(|_| Self { plan, held: Mutex::default() }).collect()
+        (0..count).map(|_| Self { plan, held: Mutex::default(), spare: Mutex::default() }).collect()
     }
 
     /// Fills `targets` for one of the plan's windows with its halo.
@@ -53,11 +54,14 @@ impl Pieces {
         }
         for piece in pieces {
             let held = self.take(piece);
-            let bands = held.get_or_init(|| decode(input, piece)).as_ref().map_err(Clone::clone)?;
+            let bands =
+                held.get_or_init(|| self.decode(input, piece)).as_ref().map_err(Clone::clone)?;
             for (target, [cells, mask]) in targets.iter_mut().zip(bands) {
                 copy_overlap(cells, piece, target.cells, window);
                 copy_overlap(mask, piece, target.mask, window);
             }
+            lock(&self.spare)
+                .extend(Arc::into_inner(held).and_then(|last| last.into_inner()?.ok()));
         }
         Ok(())
     }
@@ -78,23 +82,19 @@ impl Pieces {
         }
         bands
     }
-}
 
-fn decode(input: &Input, piece: Window) -> Result<Bands> {
-    let (len, mut bands) = (piece.size.cells(), Bands::new());
-    for (_, encoding) in &input.bands {
-        bands.push([
-            cpu::zeroed(len * encoding.cell_type.bytes())?,
-            cpu::zeroed(len * usize::from(encoding.masked))?,
-        ]);
+    fn decode(&self, input: &Input, piece: Window) -> Result<Bands> {
+        let (len, mut bands) = (piece.size.cells(), lock(&self.spare).pop().unwrap_or_default());
+        bands.resize_with(input.bands.len(), Default::default);
+        let targets =
+            input.bands.iter().zip(&mut bands).map(|(&(band, encoding), [cells, mask])| {
+                cells.resize(len * encoding.cell_type.bytes(), 0);
+                mask.resize(len * usize::from(encoding.masked), 0);
+                Target { band, cells, mask }
+            });
+        input.source.read_placed(input.offset, piece, &mut Vec::from_iter(targets))?;
+        Ok(bands)
     }
-    let targets = input.bands.iter().zip(&mut bands).map(|(&(band, _), [cells, mask])| Target {
-        band,
-        cells,
-        mask,
-    });
-    input.source.read_placed(input.offset, piece, &mut Vec::from_iter(targets))?;
-    Ok(bands)
 }
 
 /// Copies the cells that two windows share. Both have as many bytes for each cell, or none.
@@ -115,7 +115,8 @@ fn copy_overlap(from: &[u8], source: Window, to: &mut [u8], destination: Window)
 fn the_last_window_leaves_no_piece_behind() {
     for halo in [1, 9, 20, 99] {
         let plan = Plan { raster: Size::new(70, 50), window: Size::new(16, 9), halo, slots: 1 };
-        let (pieces, mut seen) = (Pieces { plan, held: Mutex::default() }, HashMap::new());
+        let (pieces, mut seen) =
+            (Pieces { plan, held: Mutex::default(), spare: Mutex::default() }, HashMap::new());
         for piece in plan.windows().flat_map(|core| pieces.touching(core.grown(halo, plan.raster)))
         {
             let bands = pieces.take(piece);

@@ -14,7 +14,7 @@ use crate::jobs::engine::{Demand, Input, Output, Pass, Pieces, Slot};
 use crate::jobs::job::{Job, Outcome};
 use crate::jobs::{DeviceChoice, Event, Flow, JobOptions, Report, Units};
 use crate::ops::custom::{Program, Totals};
-use crate::{Error, Geometry, Number, Overflow, Result, Size};
+use crate::{Error, Geometry, Overflow, Result, Size};
 
 /// A window is at least this many halos wide, so that little is computed twice.
 const HALOS: usize = 8;
@@ -28,8 +28,8 @@ pub(in crate::jobs) struct Recipe<'a> {
     pub units: Units,
     pub checks: bool,
     pub meaning: Meaning,
-    /// For results of integers, one that the kernel never gives.
-    pub nodata: Option<Number>,
+    /// Whether no valid result is 0, which can then be the nodata: the kernel writes it for missing integers.
+    pub spares_zero: bool,
 }
 
 /// The rasters' size, and the words of each band's total.
@@ -49,7 +49,7 @@ impl<'a> Recipe<'a> {
             units: Units::Metres,
             checks: false,
             meaning,
-            nodata: None,
+            spares_zero: false,
         }
     }
 
@@ -215,8 +215,10 @@ impl<'a> Recipe<'a> {
     ) -> Result<Sink> {
         let (own, first) = (self.program.signature.outputs()[index].cell_type, rasters.source(0));
         let input = first.encoding(rasters.bands_of(0)[0])?;
-        let nodata =
-            self.nodata.or(input.nodata.filter(|_| input.cell_type == own && !own.is_float()));
+        let nodata = self
+            .spares_zero
+            .then(|| 0.into())
+            .or(input.nodata.filter(|_| input.cell_type == own && !own.is_float()));
         let encoding = job.encoding(&destination, own, own.is_float() || leaves_gaps, nodata)?;
         let mut blueprint = Blueprint::new(
             first.georeference().horizontal()?,

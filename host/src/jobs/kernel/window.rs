@@ -169,7 +169,11 @@ impl<'a> Conveyor<'a> {
         for (index, (cells, [kept, mask])) in outputs.iter_mut().zip(&mut room.results).enumerate()
         {
             let (cells, cell_type) = (cells.stored.on(device)?, own[index].cell_type);
-            if self.outputs[index].is_plain(cell_type) {
+            let is_zero_for_missing =
+                self.outputs[index] == Encoding::plain(cell_type, Some(0.into()));
+            if self.outputs[index].is_plain(cell_type)
+                || (self.recipe.spares_zero && is_zero_for_missing)
+            {
                 results.push(Layer { cells, mask: None });
                 continue;
             }
@@ -235,12 +239,25 @@ impl Argument<'_> {
             return Ok(Layer { cells, mask });
         }
         let values = kept.on(device, len * self.cell_type.bytes())?;
-        add_into(
-            &[Operand::new(cells, mask, self.encoding)],
-            &Rules::decoding(self.cell_type),
-            len,
-            values,
-        )?;
+        // The CPU's own loop is faster, and gives the same unless it would round a wide integer twice.
+        if !device.is_gpu()
+            && self.encoding.cell_type.bytes() <= 4
+            && self.cell_type == CellType::Float32
+        {
+            let mask = mask.map_or(Ok(&[][..]), Buffer::host)?;
+            self.encoding.decode::<f32>(
+                cells.host()?,
+                mask,
+                bytemuck::cast_slice_mut(&mut values.host_mut()?[..4 * len]),
+            );
+        } else {
+            add_into(
+                &[Operand::new(cells, mask, self.encoding)],
+                &Rules::decoding(self.cell_type),
+                len,
+                values,
+            )?;
+        }
         Ok(Layer { cells: values, mask: None })
     }
 }
