@@ -42,7 +42,9 @@ COMMANDS = {
     "fill {} --ot Float32": lambda dem: dem.rk.fill(dtype="float32"),
     "slope {}": lambda dem: dem.rk.slope(),
     "aspect {}": lambda dem: dem.rk.aspect(),
-    "hillshade {} --azimuth 100 --z-factor 2": lambda dem: dem.rk.hillshade(azimuth=100, z_factor=2),
+    "hillshade {} --azimuth 100 --z-factor 2": lambda dem: dem.rk.hillshade(
+        azimuth=100, z_factor=2
+    ),
 }
 for_each_command = pytest.mark.parametrize(("line", "call"), COMMANDS.items(), ids=COMMANDS)
 
@@ -223,7 +225,9 @@ def test_an_image_without_a_geotransform_counts_cells(has_control_points, tmp_pa
     corners = [(0, 0, 5, 50), (0, 84, 6, 50), (60, 0, 5, 49)]
     points = [rasterio.control.GroundControlPoint(*corner) for corner in corners]
     place = {"gcps": points, "crs": "EPSG:4326"} if has_control_points else {}
-    with rasterio.open(tmp_path / "scan.tif", "w", "GTiff", 84, 60, 1, dtype="uint8", **place) as file:
+    with rasterio.open(
+        tmp_path / "scan.tif", "w", "GTiff", 84, 60, 1, dtype="uint8", **place
+    ) as file:
         file.write(np.eye(60, 84, 83, "u1"), 1)
     metres, bearings = rioxarray.open_rasterio(tmp_path / "scan.tif").rk.proximity(direction=True)
     assert (metres[0, 9, 83], bearings[0, 9, 83], "units" in metres.attrs) == (9, 0, False)

@@ -33,7 +33,7 @@ impl Layer<Buffer<u8>> {
 }
 
 impl Layer<&Buffer<u8>> {
-    pub(super) fn to_read(
+    pub(super) fn for_reading(
         self,
         device: &Device,
         cell_type: CellType,
@@ -49,7 +49,7 @@ impl Layer<&Buffer<u8>> {
 }
 
 impl Layer<&mut Buffer<u8>> {
-    pub(super) fn to_write(
+    pub(super) fn for_writing(
         &mut self,
         device: &Device,
         cell_type: CellType,

@@ -150,7 +150,8 @@ impl Program {
         let (parameters, ground) =
             (Buffer::from_vec(device, parameters)?, Buffer::from_vec(device, ground)?);
         let given = inputs.iter().zip(self.signature.inputs());
-        let given = given.map(|(layer, (_, input))| layer.to_read(device, input.cell_type, window));
+        let given =
+            given.map(|(layer, (_, input))| layer.for_reading(device, input.cell_type, window));
         let mut from = given.collect::<Result<Vec<_>>>()?;
 
         let (mut spares, mut totals) = (self.spares(task, inputs)?, Vec::new());
@@ -158,8 +159,8 @@ impl Program {
             let cells = covered.grown(self.halo(left), raster).overlap(window).unwrap_or(covered);
             let to =
                 self.signature.outputs().iter().enumerate().map(|(index, output)| match left {
-                    0 => outputs[index].to_write(device, output.cell_type, cells),
-                    _ => spares[left as usize % 2][index].as_mut().to_write(
+                    0 => outputs[index].for_writing(device, output.cell_type, cells),
+                    _ => spares[left as usize % 2][index].as_mut().for_writing(
                         device,
                         output.cell_type,
                         cells,
