@@ -4,7 +4,9 @@ use std::process::Command;
 use std::time::Instant;
 
 use probes::timed::{mean_3, mean_15, saxpy, sum};
-use rasterkern::{Geometry, Grid, HillshadeOptions, KernelCall, Ptx, Size, SlopeOptions};
+use rasterkern::{
+    AspectOptions, Geometry, Grid, HillshadeOptions, KernelCall, Ptx, Size, SlopeOptions,
+};
 
 use crate::harness::{Bench, Job, OURS, Outcome, median, public_raster, rasterkern, run};
 use crate::terrain::{TILE, terrain};
@@ -56,7 +58,9 @@ pub fn gpu(bench: &mut Bench) -> Outcome {
     bench.kernel(&job("slope", 8), OURS, &gpu, || {
         rasterkern::slope(&x, &SlopeOptions::new(geometry))
     })?;
-    bench.kernel(&job("aspect", 8), OURS, &gpu, || rasterkern::aspect(&x, geometry))?;
+    bench.kernel(&job("aspect", 8), OURS, &gpu, || {
+        rasterkern::aspect(&x, &AspectOptions::new(geometry))
+    })?;
     bench.kernel(&job("hillshade", 5), OURS, &gpu, || {
         rasterkern::hillshade(&x, &HillshadeOptions::new(geometry))
     })?;

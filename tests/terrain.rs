@@ -3,8 +3,8 @@
 use gdal::Metadata;
 use geographiclib_rs::{Geodesic, InverseGeodesic};
 use rasterkern::{
-    Device, GeoTransform, Geometry, Grid, HillshadeOptions, Point, Size, SlopeOptions, Surface,
-    aspect, hillshade, slope,
+    AspectOptions, Device, GeoTransform, Geometry, Grid, HillshadeOptions, Point, Size,
+    SlopeOptions, Surface, aspect, hillshade, slope,
 };
 
 use crate::support::{
@@ -17,6 +17,7 @@ const SIZE: Size = Size::new(300, 70);
 pub fn register(suite: &mut Suite) {
     suite.on_each_device(a_plane_has_one_answer_on_any_grid_and_beside_any_void);
     suite.on_each_device(one_metre_up_for_one_east_is_45_degrees_at_any_latitude);
+    suite.on_each_device(any_neighbours_that_span_a_plane_give_its_slope);
     suite.on_each_device(level_ground_faces_nowhere);
     suite.on_each_device(files_have_the_bits_of_grids_in_any_windows);
     suite.needing(&[Need::Program("gdaldem")], |suite| {
@@ -76,7 +77,7 @@ fn a_plane_has_one_answer_on_any_grid_and_beside_any_void(device: &Device) -> Ou
         );
         let bearing = (-east).atan2(-north);
         assert_close(
-            &aspect(&grid, geometry)?.to_vec()?,
+            &aspect(&grid, &AspectOptions::new(geometry))?.to_vec()?,
             &everywhere(bearing.to_degrees() + 360.0),
             |_| 1e-4,
         );
@@ -89,6 +90,32 @@ fn a_plane_has_one_answer_on_any_grid_and_beside_any_void(device: &Device) -> Ou
             + zenith.sin() * tilt.sin() * (250_f64.to_radians() - bearing).cos();
         let greys = everywhere((1.0 + 254.0 * cosine).round());
         assert_cells(&hillshade(&grid, &options)?.to_vec()?, &greys, |a, e| a == e as u8);
+    }
+    Ok(())
+}
+
+fn any_neighbours_that_span_a_plane_give_its_slope(device: &Device) -> Outcome {
+    // Side by side, the 512 patterns of voids among 3 × 3 cells. Bit 4 is the centre.
+    let (size, geometry) = (Size::new(3 * 512, 3), Geometry::planar(10.0, 10.0));
+    let height = |index: usize| {
+        let (pattern, x, y) = (index % size.width / 3, index % 3, index / size.width);
+        if pattern >> (3 * y + x) & 1 == 1 { (700 + 6 * x + 8 * y) as f32 } else { f32::NAN }
+    };
+    let grid = Grid::from_vec(device, size, (0..size.cells()).map(height).collect())?;
+    let (slopes, aspects) = (
+        slope(&grid, &SlopeOptions::new(geometry))?.to_vec()?,
+        aspect(&grid, &AspectOptions::new(geometry))?.to_vec()?,
+    );
+    let lines = |pattern: usize| {
+        (0..4).filter(|bit| (pattern >> bit | pattern >> (8 - bit)) & 1 == 1).count()
+    };
+    for pattern in (0..512).filter(|&pattern| pattern & 16 != 0 && lines(pattern) > 1) {
+        let centre = size.width + 3 * pattern + 1;
+        assert_close(
+            &[slopes[centre], aspects[centre]],
+            &[45.0, 360.0 - 0.75_f64.atan().to_degrees()],
+            |_| 1e-4,
+        );
     }
     Ok(())
 }
@@ -106,7 +133,11 @@ fn one_metre_up_for_one_east_is_45_degrees_at_any_latitude(device: &Device) -> O
         };
         let grid = Grid::from_vec(device, size, (0..81).map(height).collect())?;
         assert_close(&slope(&grid, &SlopeOptions::new(geometry))?.to_vec()?, &[45.0; 81], |_| 1e-3);
-        assert_close(&aspect(&grid, geometry)?.to_vec()?, &[270.0; 81], |_| 0.01);
+        assert_close(
+            &aspect(&grid, &AspectOptions::new(geometry))?.to_vec()?,
+            &[270.0; 81],
+            |_| 0.01,
+        );
     }
     Ok(())
 }
@@ -119,14 +150,17 @@ fn level_ground_faces_nowhere(device: &Device) -> Outcome {
             &slope(&level, &SlopeOptions::new(geometry))?.to_vec()?,
             &vec![0.0; size.cells()],
         );
-        assert_identical(&aspect(&level, geometry)?.to_vec()?, &vec![f32::NAN; size.cells()]);
+        assert_identical(
+            &aspect(&level, &AspectOptions::new(geometry))?.to_vec()?,
+            &vec![f32::NAN; size.cells()],
+        );
         assert_eq!(
             hillshade(&level, &HillshadeOptions::new(geometry))?.to_vec()?,
             vec![181; size.cells()]
         );
     }
     let northward = Grid::from_slice(device, Size::new(1, 2), &[0.0, 1.0])?;
-    assert_identical(&aspect(&northward, geometry)?.to_vec()?, &[0.0, 0.0]);
+    assert_identical(&aspect(&northward, &AspectOptions::new(geometry))?.to_vec()?, &[0.0, 0.0]);
     Ok(())
 }
 
@@ -162,7 +196,7 @@ fn files_have_the_bits_of_grids_in_any_windows(device: &Device) -> Outcome {
         );
         assert_identical(
             &read_cells(folder.path("aspect.tif"))?,
-            &aspect(&grid, geometry)?.to_vec()?,
+            &aspect(&grid, &AspectOptions::new(geometry))?.to_vec()?,
         );
         assert_eq!(
             read_cells::<u8>(folder.path("hillshade.tif"))?,
@@ -186,11 +220,7 @@ fn agrees_with_gdaldem(folder: &Folder) -> Outcome {
         ("slope --percent", "slope -p", 0.001),
         ("aspect", "aspect", 0.001),
         ("hillshade", "hillshade", 1.0),
-        (
-            "hillshade --azimuth 100 --altitude 20 --z-factor 3",
-            "hillshade -az 100 -alt 20 -z 3",
-            1.0,
-        ),
+        ("hillshade -az 100 -alt 20 -z 3", "hillshade -az 100 -alt 20 -z 3", 1.0),
     ];
     for (ours, theirs, tolerance) in cases {
         folder.run(&format!("{ours} dem.tif -o ours.tif --overwrite")).succeeds();

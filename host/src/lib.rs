@@ -106,6 +106,6 @@ pub use crate::ops::fill::{FillMethod, FillOptions, FillReport, fill, fill_into}
 pub use crate::ops::heat::{HeatOptions, HeatRun, HeatScene, Precision, heat, heat_into};
 pub use crate::ops::proximity::{Proximity, ProximityOptions, proximity, proximity_into};
 pub use crate::ops::terrain::{
-    HillshadeOptions, Shading, SlopeOptions, aspect, aspect_into, hillshade, hillshade_into, slope,
-    slope_into,
+    AspectOptions, HillshadeOptions, Shading, SlopeOptions, aspect, aspect_into, hillshade,
+    hillshade_into, slope, slope_into,
 };

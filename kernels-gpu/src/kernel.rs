@@ -12,6 +12,7 @@ pub struct Kernel<P> {
 impl<P> Kernel<P> {
     #[doc(hidden)]
     pub const fn new(name: &'static str, mark: &'static str, _body: unsafe fn(P)) -> Self {
+        assert!(name.is_ascii(), "PTX needs a kernel's name to be ASCII");
         Self { name, mark, parameters: PhantomData }
     }
 

@@ -4,25 +4,42 @@
 
 use crate::{Around, Place};
 
+/// The rise for each column and for each row of the plane through the centre that best fits the neighbours
+/// that are there, by least squares. If those are in one line, it is level across that.
+#[inline(always)]
+fn fitted_plane(height: Around<f32, 3>) -> [f32; 2] {
+    let [mut xx, mut xy, mut yy, mut xz, mut yz] = [0.0; 5];
+    for down in -1..2 {
+        for right in -1..2 {
+            let weight = if height.get(right, down).is_some() { 1.0 } else { 0.0 };
+            let (x, y, z) = (right as f32, down as f32, height.at(right, down) - height.centre());
+            (xx, xy, yy) = (xx + x * x * weight, xy + x * y * weight, yy + y * y * weight);
+            (xz, yz) = (xz + x * z, yz + y * z);
+        }
+    }
+    let (across, along, divisor) = match xx * yy - xy * xy {
+        0.0 => (xz, yz, f32::max(xx + yy, 1.0)),
+        determinant => (xz * yy - yz * xy, yz * xx - xz * xy, determinant),
+    };
+    [across / divisor, along / divisor]
+}
+
 /// Eight times the rise for each metre east and north.
 ///
-/// A missing neighbour lies on the plane through the centre and those that are there. The sums are in
-/// gdaldem's order, since on nearly level ground their rounding decides the aspect.
+/// A missing neighbour lies on the fitted plane. The sums are in gdaldem's order, since on nearly level
+/// ground their rounding decides the aspect.
 #[inline(always)]
 fn gradient(height: Around<f32, 3>, place: Place) -> [f32; 2] {
-    let centre = height.centre();
-    let beside = |right: isize, down: isize| {
-        height.get(right, down).unwrap_or(centre + (centre - height.at(-right, -down)))
+    let [across, along] = fitted_plane(height);
+    let at = |right: isize, down: isize| {
+        height
+            .get(right, down)
+            .unwrap_or(height.centre() + (right as f32 * across + down as f32 * along))
     };
-    let (left, right, up, down) = (beside(-1, 0), beside(1, 0), beside(0, -1), beside(0, 1));
-    let up_left = height.get(-1, -1).unwrap_or(up + (left - centre));
-    let up_right = height.get(1, -1).unwrap_or(up + (right - centre));
-    let down_left = height.get(-1, 1).unwrap_or(down + (left - centre));
-    let down_right = height.get(1, 1).unwrap_or(down + (right - centre));
     let weighted = |first: f32, middle: f32, last: f32| first + middle + middle + last;
     place.gradient(
-        weighted(up_right, right, down_right) - weighted(up_left, left, down_left),
-        weighted(down_left, down, down_right) - weighted(up_left, up, up_right),
+        weighted(at(1, -1), at(1, 0), at(1, 1)) - weighted(at(-1, -1), at(-1, 0), at(-1, 1)),
+        weighted(at(-1, 1), at(0, 1), at(1, 1)) - weighted(at(-1, -1), at(0, -1), at(1, -1)),
     )
 }
 

@@ -1,8 +1,9 @@
 //! The second cargo, which builds a crate for the GPU.
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use crate::sysroot::{RUSTFLAGS, sysroot};
@@ -32,6 +33,14 @@ pub struct GpuCrate {
     target_dir: PathBuf,
 }
 
+/// What a build has made.
+pub struct Compiled {
+    /// Where the PTX is.
+    pub ptx: PathBuf,
+    /// What it is made from, but for the crates of a registry, which never change.
+    pub(crate) sources: BTreeSet<PathBuf>,
+}
+
 impl GpuCrate {
     /// The one in `source`.
     pub fn new(source: &Path, target_dir: &Path) -> Result<Self, Error> {
@@ -41,77 +50,80 @@ impl GpuCrate {
         Ok(Self { source, features: None, target_dir: target_dir.into() })
     }
 
-    /// Returns the path of the PTX.
-    pub fn compile(&self) -> Result<PathBuf, Error> {
+    /// Prints the compiler's messages.
+    pub fn compile(&self) -> Result<Compiled, Error> {
         let [ptx, ir] = ["ptx", "ll"].map(|extension| self.file(extension));
-        let mut cargo = self.cargo(&["rustc", "--crate-type=staticlib"])?;
+        let mut cargo = self.cargo(&[
+            "rustc",
+            "--crate-type=staticlib",
+            "--message-format=json-render-diagnostics",
+        ])?;
         cargo
             .arg(format!("--emit=asm={}", ptx.display()))
             .arg(format!("--emit=llvm-ir={}", ir.display()));
-        if !cargo.status().map_err(cannot("start cargo"))?.success() {
+        let output = cargo.stderr(Stdio::inherit()).output().map_err(cannot("start cargo"))?;
+        if !output.status.success() {
             let unknown =
                 Error("The kernels do not compile for the GPU; rustc says why above.".into());
             return Err(self.locate_pitfalls().unwrap_or(unknown));
         }
-        let read = |path: &Path| {
-            fs::read_to_string(path).map_err(cannot(format_args!("read {}", path.display())))
-        };
-        match pitfalls::in_ir(&read(&ir)?) {
-            Some(somewhere) => Err(self.locate_pitfalls().unwrap_or(somewhere)),
-            None => pitfalls::in_ptx(&read(&ptx)?).map_or(Ok(ptx), Err),
+        if let Some(somewhere) = pitfalls::in_ir(&read(&ir)?) {
+            return Err(self.locate_pitfalls().unwrap_or(somewhere));
         }
+        pitfalls::in_ptx(&read(&ptx)?).map_or(Ok(()), Err)?;
+        Ok(Compiled { ptx, sources: self.sources(&String::from_utf8_lossy(&output.stdout))? })
     }
 
-    /// Compiles it once more: with line numbers, and not as far as the stage at which LLVM gives up.
+    /// Compiles it once more: with line numbers, which optimising would lose, and not as far as the stage
+    /// at which LLVM gives up.
     fn locate_pitfalls(&self) -> Option<Error> {
         let ir = self.file("lines.ll");
         let mut cargo = self.cargo(&["rustc", "--crate-type=rlib"]).ok()?;
-        cargo.args(["-Cdebuginfo=line-tables-only", &format!("--emit=llvm-ir={}", ir.display())]);
+        cargo.args([
+            "-Cdebuginfo=line-tables-only",
+            "-Cno-prepopulate-passes",
+            &format!("--emit=llvm-ir={}", ir.display()),
+        ]);
         cargo.output().ok().filter(|output| output.status.success())?;
         pitfalls::in_ir(&fs::read_to_string(ir).ok()?)
     }
 
-    /// What its PTX is made from, but for the crates of a registry, which never change.
-    pub(crate) fn sources(&self) -> Result<Vec<PathBuf>, Error> {
-        let mut tree = self.command(&["tree", "--edges=normal", "--prefix=none", "--no-dedupe"]);
-        let tree = tree.output().map_err(cannot("start cargo"))?;
-        if !tree.status.success() {
-            return Err(Error(String::from_utf8_lossy(&tree.stderr).into()));
-        }
-        let tree = String::from_utf8_lossy(&tree.stdout);
-        let folders =
-            tree.lines().filter_map(|line| line.get(line.find(" (/")? + 2..)?.strip_suffix(')'));
-        let files =
-            folders.flat_map(|folder| ["src", "Cargo.toml"].map(|it| Path::new(folder).join(it)));
-        let lock = self.source.ancestors().map(|it| it.join("Cargo.lock")).find(|it| it.exists());
-        Ok(files.chain(lock).collect())
+    /// Beside the library that its `messages` name, cargo leaves a rule for `make` that lists every file.
+    fn sources(&self, messages: &str) -> Result<BTreeSet<PathBuf>, Error> {
+        let library = messages.rsplit_once(".a\"").and_then(|(path, _)| path.rsplit('/').next());
+        let rule = read(
+            &self.target_dir.join(format!("{TARGET}/release/{}.d", library.unwrap_or_default())),
+        )?;
+        let files = rule.split_once(": ").unwrap_or_default().1.replace("\\ ", "\0");
+        let files = Vec::from_iter(
+            files.split_whitespace().map(|file| PathBuf::from(file.replace('\0', " "))),
+        );
+        let nearest =
+            |path: &Path, name| path.ancestors().map(|it| it.join(name)).find(|it| it.exists());
+        let manifests = files.iter().filter_map(|file| nearest(file, "Cargo.toml"));
+        Ok(manifests.chain(nearest(&self.source, "Cargo.lock")).chain(files.clone()).collect())
     }
 
     /// A cargo command that compiles it. Further arguments go to the compiler.
     pub fn cargo(&self, command: &[&str]) -> Result<Command, Error> {
         let sysroot = format!("--sysroot={}", sysroot(&self.target_dir)?.display());
-        let mut cargo = self.command(command);
+        let features =
+            self.features.iter().flat_map(|all| ["--no-default-features", "--features", all]);
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         cargo
-            .args(["--lib", "--release", "--target-dir"])
+            .current_dir(&self.source)
+            .args(command)
+            .args(features)
+            .args(["--quiet", "--lib", "--release", "--target", TARGET, "--target-dir"])
             .arg(&self.target_dir)
             .args(PROFILE.iter().flat_map(|setting| ["--config", setting]))
             // `kernel!` makes entries in this crate alone, so that its PTX has none of its dependencies'.
             .args(["--", "--cfg=kernel_entries"])
             // The GPU target's features are unstable. This unlocks them for the child alone.
             .env("RUSTC_BOOTSTRAP", "1")
-            .env("CARGO_ENCODED_RUSTFLAGS", [&RUSTFLAGS[..], &[&sysroot]].concat().join("\x1f"));
+            .env("CARGO_ENCODED_RUSTFLAGS", [&RUSTFLAGS[..], &[&sysroot]].concat().join("\x1f"))
+            .env_remove("RUSTC_WORKSPACE_WRAPPER");
         Ok(cargo)
-    }
-
-    fn command(&self, words: &[&str]) -> Command {
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-        cargo.current_dir(&self.source).args(words).args(["--quiet", "--target", TARGET]);
-        cargo.args(
-            self.features.iter().flat_map(|all| ["--no-default-features", "--features", all]),
-        );
-        // The host's flags and wrapper are not for this build.
-        cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env("CARGO_ENCODED_RUSTFLAGS", "");
-        cargo
     }
 
     /// A name that no other crate's build has.
@@ -122,4 +134,8 @@ impl GpuCrate {
         let name = name.replace(|letter: char| !letter.is_alphanumeric(), "-");
         self.target_dir.join(format!("{name}-{:016x}.{extension}", key.finish()))
     }
+}
+
+fn read(path: &Path) -> Result<String, Error> {
+    fs::read_to_string(path).map_err(cannot(format_args!("read {}", path.display())))
 }

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, fs};
 
 #[doc(hidden)]
-pub use self::gpu_crate::{GpuCrate, target_dir};
+pub use self::gpu_crate::{Compiled, GpuCrate, target_dir};
 #[doc(hidden)]
 pub use self::sysroot::{cache, rust_src, rust_version};
 
@@ -85,11 +85,11 @@ impl PtxBuilder {
         let target = target_dir(out.ancestors().nth(4).unwrap_or(&out));
         let mut kernels = GpuCrate::new(&self.source, &target)?;
         if env::current_dir().is_ok_and(|own| own == kernels.source) {
-            kernels.features = env::var("CARGO_CFG_FEATURE").ok().filter(|all| !all.is_empty());
+            kernels.features = Some(env::var("CARGO_CFG_FEATURE").unwrap_or_default());
         }
-        let ptx = kernels.compile()?;
+        let Compiled { ptx, sources } = kernels.compile()?;
         println!("cargo::rerun-if-env-changed=RASTERKERN_RUST_SRC");
-        for path in kernels.sources()? {
+        for path in sources {
             println!("cargo::rerun-if-changed={}", path.display());
         }
         let Some(copy) = self.copy.map(|copy| out.join(copy)) else { return Ok(ptx) };

@@ -223,6 +223,7 @@ fn parameters_are_set_from_text() -> Outcome {
         ("sign", "1", "the kernel has negate, values, shift, line"),
         ("negate", "yes", "true or false"),
         ("shift", "128", "from -128 to 127"),
+        ("values", "1e99", "that Float32 holds"),
         ("line", "1", "give 2 numbers"),
         ("values", "1,2,3,4,5,6,7,8,9", "at most 8"),
     ];
@@ -256,6 +257,11 @@ fn what_cannot_work_leaves_nothing() -> Outcome {
         let error = run(&job).expect_err(words).to_string();
         assert!(error.contains(words), "{error}");
     }
+    let mut clashing = job::<lookup::Kernel>(&folder, &cpu, "in.tif", "out.tif");
+    (clashing.options.cell_type, clashing.options.nodata) = (Some(CellType::Byte), Some(2.into()));
+    assert!(run(&clashing).is_err_and(|it| {
+        it.to_string().contains("1 cell(s) do not fit, or equal its nodata of 2")
+    }));
     assert_eq!(folder.names(), ["in.tif", "other.tif"]);
     Ok(())
 }

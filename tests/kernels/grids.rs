@@ -21,6 +21,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(parameters_arrive_whole);
     suite.on_each_device(cells_in_degrees_shrink_towards_the_poles);
     suite.on_each_device(a_reduction_has_the_bits_of_its_stated_order);
+    suite.on_each_device(a_reduction_leaves_none_out);
     suite.on_each_device(histograms_count_every_cell);
     suite.once(strided_views_are_read_and_written);
     suite.once(grids_that_do_not_suit_are_refused);
@@ -194,6 +195,16 @@ fn a_reduction_has_the_bits_of_its_stated_order(device: &Device) -> Outcome {
         let void = Grid::filled(device, size, f32::NAN)?;
         assert_eq!(call::<statistics::Kernel>().grid(&void).grid(&weights).run()?, None);
     }
+    Ok(())
+}
+
+fn a_reduction_leaves_none_out(device: &Device) -> Outcome {
+    let lowest = |cells: [i16; 4]| {
+        call::<lowest_land::Kernel>()
+            .grid(&Grid::from_slice(device, Size::new(2, 2), &cells)?)
+            .run()
+    };
+    assert_eq!((lowest([0, 9, -5, 7])?, lowest([0, -9, -5, 0])?), (Some(7), None));
     Ok(())
 }
 

@@ -80,7 +80,7 @@ impl Project {
 
     /// Compiles a crate for the GPU, and returns the path of its PTX.
     pub fn ptx(&self, folder: impl AsRef<Path>) -> Result<PathBuf> {
-        Ok(self.gpu_crate(folder)?.compile()?)
+        Ok(self.gpu_crate(folder)?.compile()?.ptx)
     }
 
     /// Builds the emulated driver, and returns a folder in which it is `libcuda.so.1`.

@@ -4,7 +4,15 @@
 use std::ffi::OsString;
 
 /// GDAL's spelling of an option, and ours.
-const GDAL_OPTIONS: [(&str, &str); 3] = [("-of", "--format"), ("-ot", "--ot"), ("-co", "--co")];
+const GDAL_OPTIONS: [(&str, &str); 7] = [
+    ("-of", "--format"),
+    ("-ot", "--ot"),
+    ("-co", "--co"),
+    ("-p", "--percent"),
+    ("-az", "--azimuth"),
+    ("-alt", "--altitude"),
+    ("-z", "--z-factor"),
+];
 
 /// Joins a negative number to the option before it with `=`. One that stands alone gets a space in
 /// front, which the parser of operands trims.

@@ -169,8 +169,5 @@ fn z_scales(
             "The elevations of {path} are taken to be in its CRS's unit of {usual:.7} m. If they are in metres, pass `z_scale` 1."
         ));
     }
-    if units == Units::Metres && source.georeference().transform.is_none() {
-        job.note(format_args!("{path} does not say how large its cells are, so they count as 1 m. `Units::CellSize` gives them another size."));
-    }
     Ok(known.into_iter().map(|scale| scale.unwrap_or(usual)).collect())
 }

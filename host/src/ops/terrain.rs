@@ -24,6 +24,21 @@ impl SlopeOptions {
     }
 }
 
+/// How [`aspect()`] measures.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct AspectOptions {
+    /// The cells' shape on the ground, and where north is.
+    pub geometry: Geometry,
+}
+
+impl AspectOptions {
+    /// For cells of this geometry.
+    pub fn new(geometry: Geometry) -> Self {
+        Self { geometry }
+    }
+}
+
 /// How [`hillshade()`] lights the ground.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -92,13 +107,17 @@ pub fn slope_into(
 }
 
 /// The bearing of the way down at each cell, in degrees clockwise from north. Level ground has NaN.
-pub fn aspect(heights: &Grid<f32>, geometry: Geometry) -> Result<Grid<f32>> {
-    new_like(heights, |out| aspect_into(heights, geometry, out))
+pub fn aspect(heights: &Grid<f32>, options: &AspectOptions) -> Result<Grid<f32>> {
+    new_like(heights, |out| aspect_into(heights, options, out))
 }
 
 /// As [`aspect()`], into cells of the grid's size and device.
-pub fn aspect_into(heights: &Grid<f32>, geometry: Geometry, out: &mut ViewMut<f32>) -> Result<()> {
-    Relief::Aspect.measure(heights, geometry, 1.0, out)
+pub fn aspect_into(
+    heights: &Grid<f32>,
+    options: &AspectOptions,
+    out: &mut ViewMut<f32>,
+) -> Result<()> {
+    Relief::Aspect.measure(heights, options.geometry, 1.0, out)
 }
 
 /// How brightly each cell is lit, from 1 to 255, or 0 where it is missing. Nothing casts a shadow.

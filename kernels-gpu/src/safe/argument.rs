@@ -44,8 +44,13 @@ pub trait Argument<'a>: Sized + sealed::Sealed {
 }
 
 mod sealed {
+    #[diagnostic::on_unimplemented(
+        message = "a kernel cannot take `{Self}`",
+        note = "it takes numbers such as `f32`, `Option<f32>`, `Around<f32, 3>`, a `Place`, and a reference to its parameters"
+    )]
     pub trait Sealed {}
 
+    #[diagnostic::do_not_recommend]
     impl<T: crate::Cell> Sealed for T {}
     impl<T: crate::Cell> Sealed for Option<T> {}
     impl<T, const N: usize> Sealed for super::Around<'_, T, N> {}

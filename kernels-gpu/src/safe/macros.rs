@@ -33,8 +33,9 @@ macro_rules! cell_kernel {
 
 /// Makes a function into a kernel whose results are merged into one, as `Iterator::reduce` does.
 ///
-/// It takes what that of a [`cell_kernel!`] does, but for neighbourhoods, and returns a number or a tuple.
-/// Missing cells are left out. The order of merging is the same on both devices, but is not that of the cells.
+/// It takes what that of a [`cell_kernel!`] does, but for neighbourhoods, and returns a number, a tuple,
+/// or an `Option` of either. Missing cells and `None` are left out, but a result of NaN is merged like any other.
+/// The order of merging is the same on both devices, but is not that of the cells.
 ///
 /// ```
 /// kernels_gpu::reduction_kernel! {
@@ -49,15 +50,19 @@ macro_rules! cell_kernel {
 #[macro_export]
 macro_rules! reduction_kernel {
     (merge = $merge:expr; $(#[$($attribute:tt)*])* $vis:vis fn $name:ident $arguments:tt -> $result:ty $body:block) => {
-        $crate::safe_kernel!(reduction, Option<$result>; $(#[$($attribute)*])* $vis fn $name $arguments -> $result $body);
+        $crate::safe_kernel!(reduction, Option<$crate::safe::reduction::Value<Kernel>>; $(#[$($attribute)*])* $vis fn $name $arguments -> $result $body);
 
         impl $crate::safe::reduction::Reduction for Kernel {
             #[inline(always)]
-            fn merge(earlier: $result, later: $result) -> $result {
-                let merge: fn($result, $result) -> $result = $merge;
+            fn merge(earlier: $crate::safe::reduction::Value<Self>, later: $crate::safe::reduction::Value<Self>) -> $crate::safe::reduction::Value<Self> {
+                type Value = $crate::safe::reduction::Value<Kernel>;
+                let merge: fn(Value, Value) -> Value = $merge;
                 merge(earlier, later)
             }
         }
+    };
+    ($($other:tt)*) => {
+        compile_error!("a reduction is `merge = |a, b| ...;` and then one function");
     };
 }
 
@@ -188,6 +193,9 @@ macro_rules! safe_kernel {
         };
     };
     (@ $($rest:tt)*) => {
-        compile_error!("a kernel's arguments have plain names, and at least one is an input");
+        compile_error!("a kernel's arguments have plain names; it takes at least one cell or neighbourhood, by value, and only its parameters by reference");
+    };
+    ($($other:tt)*) => {
+        compile_error!("a kernel is one function with a result and no generics; put another in a module of its own");
     };
 }

@@ -51,6 +51,8 @@ macro_rules! parameters {
             }
         }
 
+        const _: () = assert!(align_of::<$name>() <= 8, "parameters are aligned to at most 8 bytes");
+
         // SAFETY: the layout is C's, and each field is a `Value` that is written in its place.
         unsafe impl $crate::safe::Parameters for $name {
             const FIELDS: &'static [$crate::safe::parameters::Field<Self>] = &[$(
@@ -133,7 +135,9 @@ pub unsafe trait Value: Sized {
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Cell + FromStr> Value for T {
     fn parse(text: &str) -> Result<Self, Expected> {
-        text.trim().parse().map_err(|_| Expected::Number(T::TYPE))
+        // A float that is too large parses as infinity.
+        let is_meant = |number: &T| number.to_f64().is_finite() || !text.contains(char::is_numeric);
+        text.trim().parse().ok().filter(is_meant).ok_or(Expected::Number(T::TYPE))
     }
 
     fn write(&self, bytes: &mut [u8]) {

@@ -20,15 +20,43 @@ pub const TILE: Size = Size::new(THREADS, 128);
 const BATCH: usize = 16;
 
 /// A function whose results are merged.
-pub trait Reduction: Function<Result: Words> {
-    fn merge(earlier: Self::Result, later: Self::Result) -> Self::Result;
+pub trait Reduction: Function<Result: Term> {
+    fn merge(earlier: Value<Self>, later: Value<Self>) -> Value<Self>;
+}
+
+/// What is merged.
+pub type Value<F> = <<F as Function>::Result as Term>::Value;
+
+/// What a reduction's function can return.
+#[diagnostic::on_unimplemented(
+    message = "a reduction cannot give `{Self}`",
+    note = "it gives a number, a tuple of up to six numbers or tuples, or an `Option` of either"
+)]
+pub trait Term {
+    type Value: Words;
+    fn value(self) -> Option<Self::Value>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<W: Words> Term for W {
+    type Value = W;
+
+    #[inline(always)]
+    fn value(self) -> Option<W> {
+        Some(self)
+    }
+}
+
+impl<W: Words> Term for Option<W> {
+    type Value = W;
+
+    #[inline(always)]
+    fn value(self) -> Option<W> {
+        self
+    }
 }
 
 /// Numbers that travel as a word each.
-#[diagnostic::on_unimplemented(
-    message = "a reduction cannot give `{Self}`",
-    note = "it gives a number, or a tuple of up to six numbers or tuples"
-)]
 pub trait Words: Copy + Default + Debug + Send {
     const COUNT: usize;
 
@@ -109,12 +137,13 @@ impl<W: Words> Partial<W> {
     const WORDS: usize = 1 + W::COUNT;
 
     #[inline(always)]
-    fn of(result: Option<W>) -> Self {
+    fn of(result: Option<impl Term<Value = W>>) -> Self {
+        let result = result.and_then(Term::value);
         Self { value: result.unwrap_or_default(), has_cells: result.is_some() }
     }
 
     #[inline(always)]
-    fn merge<F: Reduction<Result = W>>(self, later: Self) -> Self {
+    fn merge<F: Reduction<Result: Term<Value = W>>>(self, later: Self) -> Self {
         let value = match (self.has_cells, later.has_cells) {
             (true, true) => F::merge(self.value, later.value),
             (true, false) => self.value,
@@ -152,13 +181,13 @@ pub(super) const fn tiling(arguments: &[Named], bytes: usize) -> Tiling {
 }
 
 pub const fn signature<F: Reduction>(about: &'static str, entry: Kernel<Launch>) -> Signature {
-    let (words, arguments) = (Partial::<F::Result>::WORDS, F::ARGUMENTS);
+    let (words, arguments) = (Partial::<Value<F>>::WORDS, F::ARGUMENTS);
     assert!(words <= 17, "a reduction gives at most 16 numbers");
     let entry = Entry::Tiles(entry, tiling(arguments, 8 * words * THREADS));
     Signature {
         about,
         arguments,
-        work: Work::Reduction { words, cell_type: F::Result::cell_type },
+        work: Work::Reduction { words, cell_type: Value::<F>::cell_type },
         entry,
         cpu: tiling(arguments, 0),
     }
@@ -196,7 +225,7 @@ pub(super) unsafe fn each_in_column<F: Function>(
 #[inline(always)]
 pub unsafe fn on_gpu<F: Reduction>(launch: Launch) {
     let (thread, shared) = (thread::thread_idx_x() as usize, Scratch::of_block());
-    let (mut own, words) = (Partial::default(), Partial::<F::Result>::WORDS);
+    let (mut own, words) = (Partial::default(), Partial::<Value<F>>::WORDS);
     // SAFETY: a thread writes only its own place, and none that another reads before the next barrier.
     unsafe {
         each_in_column::<F>(
@@ -228,7 +257,7 @@ pub unsafe fn on_cpu<F: Reduction>(launch: &Launch, tile: usize, _: &mut [u64]) 
     let (size, (left, top)) =
         (launch.size, Tiling { tile: TILE, bytes: 0 }.corner(launch.size, tile));
     // Apart, both vectorise.
-    let (mut values, mut have_cells) = ([F::Result::default(); THREADS], [false; THREADS]);
+    let (mut values, mut have_cells) = ([Value::<F>::default(); THREADS], [false; THREADS]);
     for y in top..size.height.min(top + TILE.height) {
         for along in 0..THREADS.min(size.width - left) {
             // SAFETY: the launch computes this cell.
@@ -256,7 +285,7 @@ fn read<W: Words>(words: &[u64]) -> Partial<W> {
 
 #[cfg(not(target_os = "cuda"))]
 pub fn merge<F: Reduction>(earlier: &mut [u64], later: &[u64]) {
-    let words = Partial::<F::Result>::WORDS;
+    let words = Partial::<Value<F>>::WORDS;
     for (earlier, later) in earlier.chunks_exact_mut(words).zip(later.chunks_exact(words)) {
         // SAFETY: the chunk has room for one.
         unsafe { read(earlier).merge::<F>(read(later)).put(Scratch::at(earlier.as_mut_ptr()), 0) }
@@ -264,7 +293,7 @@ pub fn merge<F: Reduction>(earlier: &mut [u64], later: &[u64]) {
 }
 
 #[cfg(not(target_os = "cuda"))]
-pub fn total<F: Reduction>(words: &[u64]) -> Option<F::Result> {
+pub fn total<F: Reduction>(words: &[u64]) -> Option<Value<F>> {
     let Partial { value, has_cells } = read(words);
     has_cells.then_some(value)
 }

@@ -15,13 +15,13 @@ pub struct Output {
 /// One output's cell.
 pub trait Single: Copy {
     type Cell: Cell;
-    const OUTPUT: Output;
+    const IS_OPTIONAL: bool;
     fn cell(self) -> Option<Self::Cell>;
 }
 
 impl<T: Cell> Single for T {
     type Cell = T;
-    const OUTPUT: Output = Output { cell_type: T::TYPE, is_optional: false };
+    const IS_OPTIONAL: bool = false;
 
     #[inline(always)]
     fn cell(self) -> Option<T> {
@@ -31,12 +31,16 @@ impl<T: Cell> Single for T {
 
 impl<T: Cell> Single for Option<T> {
     type Cell = T;
-    const OUTPUT: Output = Output { cell_type: T::TYPE, is_optional: true };
+    const IS_OPTIONAL: bool = true;
 
     #[inline(always)]
     fn cell(self) -> Option<T> {
         self
     }
+}
+
+const fn output<S: Single>() -> Output {
+    Output { cell_type: S::Cell::TYPE, is_optional: S::IS_OPTIONAL }
 }
 
 /// A cell for each output.
@@ -92,7 +96,7 @@ unsafe fn store<R: Copy, S: Single, const V: usize>(
 
 #[diagnostic::do_not_recommend]
 impl<S: Single> Results for S {
-    const OUTPUTS: &'static [Output] = &[S::OUTPUT];
+    const OUTPUTS: &'static [Output] = &[output::<S>()];
 
     #[inline(always)]
     unsafe fn store<const V: usize>(
@@ -108,7 +112,7 @@ impl<S: Single> Results for S {
 macro_rules! tuples {
     ($(($($S:ident $index:tt),*))*) => {$(
         impl<$($S: Single),*> Results for ($($S,)*) {
-            const OUTPUTS: &'static [Output] = &[$($S::OUTPUT),*];
+            const OUTPUTS: &'static [Output] = &[$(output::<$S>()),*];
 
             #[inline(always)]
             unsafe fn store<const V: usize>(results: [Option<Self>; V], planes: &[Plane; MOST_OUTPUTS], first: usize) {

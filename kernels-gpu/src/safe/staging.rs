@@ -28,6 +28,10 @@ impl Layout {
                     (layout.padded(input.side).cells() * each).next_multiple_of(16);
             }
         }
+        assert!(
+            index > 0,
+            "a kernel reads at least one raster; for its grid alone, take `_like: Option<f32>`"
+        );
         layout
     }
 

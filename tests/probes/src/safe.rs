@@ -105,6 +105,17 @@ pub mod statistics {
     }
 }
 
+pub mod lowest_land {
+    kernels_gpu::reduction_kernel! {
+        merge = i16::min;
+
+        /// Leaves some cells out.
+        pub fn probe_lowest_land(cell: i16) -> Option<i16> {
+            (cell > 0).then_some(cell)
+        }
+    }
+}
+
 pub mod few_bins {
     kernels_gpu::histogram_kernel! {
         /// Counts in shared memory.

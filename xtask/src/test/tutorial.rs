@@ -62,6 +62,7 @@ pub(super) fn follow(scratch: &Scratch) -> Result<()> {
     };
     ensure!(changes.iter().zip(&before).zip(&after).all(is_right), "the package's result is wrong");
     mistakes_are_explained(scratch)?;
+    the_ptx_follows_features_and_included_files(scratch)?;
     a_host_edit_leaves_the_ptx(scratch)
 }
 
@@ -124,6 +125,30 @@ fn mistakes_are_explained(scratch: &Scratch) -> Result<()> {
         let said = String::from_utf8_lossy(&output.stderr);
         let is_plain = said.contains(expected) && said.contains(place);
         ensure!(!output.status.success() && is_plain, "`{body}` is explained as:\n{said}");
+    }
+    Ok(())
+}
+
+fn the_ptx_follows_features_and_included_files(scratch: &Scratch) -> Result<()> {
+    const KERNEL: &str = r#"#![no_std]
+        kernels_gpu::cell_kernel! {
+            pub fn k(z: u32) -> u32 { z ^ if cfg!(feature = "usual") { 1 } else { include!("../number") } }
+        }"#;
+    let sh = &scratch.project.sh;
+    let _package = sh.push_dir(scratch.path(PACKAGE));
+    sh.write_file(
+        "Cargo.toml",
+        sh.read_file("Cargo.toml")? + "[features]\ndefault = ['usual']\nusual = []\n",
+    )?;
+    sh.write_file("src/lib.rs", KERNEL)?;
+    sh.write_file(
+        "src/main.rs",
+        r#"fn main() { print!("{}", include_str!(concat!(env!("OUT_DIR"), "/kernels.ptx"))) }"#,
+    )?;
+    for number in ["123456789", "987654321"] {
+        sh.write_file("number", number)?;
+        let ptx = scratch.cargo("run --quiet --release --no-default-features").read()?;
+        ensure!(ptx.contains(number), "the PTX is not of the same source as the CPU's code");
     }
     Ok(())
 }

@@ -68,6 +68,7 @@ pub struct KernelSummary<T> {
     /// What a reduction or a histogram has come to, for each band that was taken in turn.
     pub totals: Vec<T>,
     /// The same as plain numbers, of which a reduction that has found no cell has none.
+    #[doc(hidden)]
     pub numbers: Vec<Vec<Number>>,
 }
 

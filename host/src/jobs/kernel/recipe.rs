@@ -9,7 +9,7 @@ use super::rasters::Rasters;
 use super::window::{Conveyor, State};
 use crate::device::choice::Cost;
 use crate::files::{self, Blueprint, Destination, Meaning, Sink, Source};
-use crate::grid::encoding::check_exceptions;
+use crate::grid::encoding::{Encoding, check_exceptions};
 use crate::jobs::engine::{Demand, Input, Output, Pass, Pieces, Slot};
 use crate::jobs::job::{Job, Outcome};
 use crate::jobs::{DeviceChoice, Event, Flow, JobOptions, Report, Units};
@@ -63,7 +63,7 @@ impl<'a> Recipe<'a> {
             return Err(Error::argument(
                 "number of outputs",
                 self.outputs.len(),
-                format!("`{name}` writes {wanted}"),
+                format!("`{name}` writes {wanted}; give as many `outputs`"),
             ));
         }
         if let Some(preview) = options.preview.as_ref().filter(|_| wanted == 0) {
@@ -91,12 +91,17 @@ impl<'a> Recipe<'a> {
         })
     }
 
-    pub(super) fn geometry(&self, source: &Source) -> Geometry {
-        if self.program.measures_ground() {
-            self.units.geometry(source)
-        } else {
-            Geometry::planar(1.0, 1.0)
+    pub(super) fn geometry(&self, job: &Job, source: &Source) -> Geometry {
+        if !self.program.measures_ground() {
+            return Geometry::planar(1.0, 1.0);
         }
+        if self.units == Units::Metres && source.georeference().transform.is_none() {
+            job.note(format_args!(
+                "{} does not say how large its cells are, so they count as 1 m. `Units::CellSize` gives them another size.",
+                source.path().display()
+            ));
+        }
+        self.units.geometry(source)
     }
 
     pub fn work(&self, job: &Job, parameters: Parameters) -> Result<Outcome<Findings>> {
@@ -104,7 +109,7 @@ impl<'a> Recipe<'a> {
             self.outputs.iter().map(|path| job.claim_raster(path)).collect::<Result<Vec<_>>>()?;
         let rasters = Rasters::open(self, job, destinations.first())?;
         let (first, turns) = (rasters.source(0), rasters.turns());
-        let (size, geometry) = (first.size(), self.geometry(first));
+        let (size, geometry) = (first.size(), self.geometry(job, first));
         let parameters = parameters(first, &rasters.bands_of(0))?;
         let inputs = (0..turns).map(|turn| rasters.to_read(turn)).collect::<Result<Vec<_>>>()?;
         let leaves_gaps = inputs.iter().any(|inputs| {
@@ -178,12 +183,7 @@ impl<'a> Recipe<'a> {
             words.push(totals.finish());
         }
         for (sink, exceptions) in sinks.iter().zip(exceptions) {
-            check_exceptions(
-                exceptions,
-                sink.encoding().cell_type,
-                Overflow::Error,
-                "choose another `cell_type` or `nodata`",
-            )?;
+            check_stored(exceptions, sink.encoding())?;
             files::warn_of_nudges(exceptions);
         }
         let (device, cells) = (device.get()?, size.cells().saturating_mul(turns));
@@ -228,4 +228,22 @@ impl<'a> Recipe<'a> {
         blueprint.tile_height = demand.tile_height(blueprint.tile_height);
         job.create(destination, blueprint)
     }
+}
+
+fn check_stored(
+    exceptions: Exceptions,
+    Encoding { cell_type, nodata, .. }: Encoding,
+) -> Result<()> {
+    if let (unfit @ 1.., Some(nodata), false) = (exceptions.unfit, nodata, cell_type.is_float()) {
+        let cause = format!(
+            "{unfit} cell(s) do not fit, or equal its nodata of {nodata}; choose another `nodata` or `cell_type`"
+        );
+        return Err(Error::data(format!("store the result as {cell_type}"), cause));
+    }
+    check_exceptions(
+        exceptions,
+        cell_type,
+        Overflow::Error,
+        "choose another `cell_type` or `nodata`",
+    )
 }

@@ -84,7 +84,7 @@ fn on_sample(
     // Repeated rows of a grid in degrees could pass a pole.
     let (size, geometry) = match side {
         Some(side) => (Size::new(side, side), Geometry::planar(30.0, 30.0)),
-        None => (sample.size, recipe.geometry(rasters.source(0))),
+        None => (sample.size, recipe.geometry(job, rasters.source(0))),
     };
     let conveyor = Conveyor::new(recipe, &job.caller, &inputs, geometry, parameters);
     let mut cells = Vec::from_iter(conveyor.arguments.iter().map(|_| Cells::default()));

@@ -38,7 +38,7 @@ fn remedy(expected: Expected) -> String {
         Expected::Truth => "give true or false".into(),
         Expected::Number(cell_type) => match integer_range(cell_type) {
             Some([least, most]) => format!("give a whole number from {least} to {most}"),
-            None => "give a number, such as 0.5".into(),
+            None => format!("give a number that {cell_type} holds, such as 0.5"),
         },
         Expected::Exactly(count) => format!("give {count} numbers, with commas between them"),
         Expected::AtMost(count) => format!("give at most {count} numbers"),

@@ -255,8 +255,7 @@ impl Program {
                     neighbourhood::on_gpu(gpu, ptx, entry, tile, (&launch).into())
                 }
                 (Backend::Cpu, _) => {
-                    let counts =
-                        catching_panics(self.name(), || self.tiles_on_cpu(&launch, tiles))?;
+                    let counts = self.tiles_on_cpu(&launch, tiles)?;
                     let histogram =
                         totals.as_mut().filter(|_| matches!(work, Work::Histogram { .. }));
                     histogram.map_or(Ok(()), |totals| totals.upload(0, &counts))
@@ -270,26 +269,22 @@ impl Program {
     ///
     /// # Safety
     /// The launch is valid on the CPU, and has so many tiles.
-    unsafe fn tiles_on_cpu(&self, launch: &Launch, tiles: usize) -> Vec<u64> {
+    unsafe fn tiles_on_cpu(&self, launch: &Launch, tiles: usize) -> Result<Vec<u64>> {
         /// Each share has a scratch of its own, and the smaller they are, the sooner all cores are done.
         const SHARES_PER_CORE: usize = 4;
         let least = tiles.div_ceil(SHARES_PER_CORE * rayon::current_num_threads()).max(2);
         let scratch = || vec![0; self.signature.cpu.bytes.div_ceil(8)];
         let compute = |mut scratch: Vec<u64>, tile| {
             // SAFETY: each tile is computed once.
-            unsafe { (self.on_cpu)(launch, tile, &mut scratch) };
-            scratch
+            catching_panics(self.name(), || unsafe { (self.on_cpu)(launch, tile, &mut scratch) })?;
+            Ok(scratch)
         };
         let merge = |mut all: Vec<u64>, more: Vec<u64>| {
             (self.merge)(&mut all, &more);
-            all
+            Ok(all)
         };
-        (0..tiles)
-            .into_par_iter()
-            .with_min_len(least)
-            .fold(scratch, compute)
-            .reduce_with(merge)
-            .unwrap_or_default()
+        let shares = (0..tiles).into_par_iter().with_min_len(least).try_fold(scratch, compute);
+        shares.try_reduce_with(merge).unwrap_or(Ok(Vec::new()))
     }
 }
 
