@@ -147,9 +147,10 @@ mod cpu {
     use core::mem::MaybeUninit;
 
     use super::super::cursor::CPU_RUN;
-    use super::super::{MOST_OUTPUTS, Plane};
+    use super::super::{GroundRow, MOST_OUTPUTS, Plane};
     use super::*;
     use crate::SpanMut;
+    use bytemuck::Zeroable;
 
     pub fn merge<F>(_: &mut [u64], _: &[u64]) {}
 
@@ -201,8 +202,18 @@ mod cpu {
         }
         // SAFETY: the planes have room for a run of any type, and what is copied from them has been written.
         unsafe {
+            // A load of one address that only some cells reach would keep the loop from vectorising.
+            let ground = (!start.launch.ground.is_empty()).then(|| start.launch.ground_of(start.y));
+            let (ground, given) =
+                (Some(ground.unwrap_or(GroundRow::zeroed())), start.launch.parameters::<F>());
+            let copy = (size_of::<F::Parameters>() <= 4 * CPU_RUN).then(|| *given);
+            let parameters = copy.as_ref().unwrap_or(given);
             for along in 0..len {
-                Results::store([Spot { along, ..start }.call::<F>()], &planes, along);
+                Results::store(
+                    [F::call(&Spot { along, ground, ..start }, parameters)],
+                    &planes,
+                    along,
+                );
             }
             for (index, output) in F::Result::OUTPUTS.iter().enumerate() {
                 let (from, to, bytes) = (planes[index], outputs[index], output.cell_type.bytes());

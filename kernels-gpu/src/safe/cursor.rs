@@ -4,7 +4,7 @@ use core::marker::PhantomData;
 
 use super::argument::is_number;
 use super::staging::Staged;
-use super::{Around, Function, Launch, Place};
+use super::{Around, Function, GroundRow, Launch, Place};
 use crate::{Cell, Span};
 
 /// The cells of a row that the CPU computes in one loop.
@@ -29,12 +29,14 @@ pub(super) struct Spot<'a> {
     pub along: usize,
     /// The neighbourhood of (`x`, `y`), if the kernel takes any.
     pub staged: Option<Staged>,
+    /// That row's cells, if they have been looked up.
+    pub ground: Option<GroundRow>,
 }
 
 impl<'a> Spot<'a> {
     #[inline(always)]
     pub fn new(launch: &'a Launch, x: usize, y: usize) -> Self {
-        Self { launch, x, y, along: 0, staged: None }
+        Self { launch, x, y, along: 0, staged: None, ground: None }
     }
 
     /// # Safety
@@ -83,7 +85,8 @@ impl Cursor for Spot<'_> {
     #[inline(always)]
     unsafe fn place(&self) -> Place {
         // SAFETY: by this function's contract.
-        unsafe { self.launch.place(self.x + self.along, self.y) }
+        let ground = self.ground.unwrap_or_else(|| unsafe { self.launch.ground_of(self.y) });
+        self.launch.place(ground, self.x + self.along, self.y)
     }
 }
 
@@ -119,6 +122,10 @@ impl<const V: usize> Cursor for Lane<'_, V> {
     unsafe fn place(&self) -> Place {
         let (index, width) = (self.first + self.lane, self.launch.size.width.max(1));
         // SAFETY: by this function's contract.
-        unsafe { self.launch.place(index % width, index / width) }
+        self.launch.place(
+            unsafe { self.launch.ground_of(index / width) },
+            index % width,
+            index / width,
+        )
     }
 }

@@ -69,11 +69,16 @@ impl Launch {
     }
 
     /// # Safety
-    /// The launch is valid for a kernel that takes a place, and computes this cell.
+    /// The launch is valid for a kernel that takes a place, and computes this row.
     #[inline(always)]
-    pub(super) unsafe fn place(&self, x: usize, y: usize) -> Place {
+    pub(super) unsafe fn ground_of(&self, y: usize) -> GroundRow {
         // SAFETY: there is such a row, or else one for all. Rows are aligned as the span is.
         let [ground] = unsafe { self.ground.load(if self.ground.len() == 1 { 0 } else { y }) };
+        ground
+    }
+
+    #[inline(always)]
+    pub(super) fn place(&self, ground: GroundRow, x: usize, y: usize) -> Place {
         Place::on(ground, self.column + x, self.row + y)
     }
 }
