@@ -213,14 +213,14 @@ fn files_have_the_bits_of_grids_in_any_windows(device: &Device) -> Outcome {
     Ok(())
 }
 
-/// Wherever gdaldem gives a value for `dem.tif`.
+/// Wherever gdaldem gives a value for `dem.tif`. Its releases differ in their default scale.
 fn agrees_with_gdaldem(folder: &Folder) -> Outcome {
     let cases = [
-        ("slope", "slope", 0.001),
-        ("slope --percent", "slope -p", 0.001),
+        ("slope", "slope -s 1", 0.001),
+        ("slope --percent", "slope -p -s 1", 0.001),
         ("aspect", "aspect", 0.001),
-        ("hillshade", "hillshade", 1.0),
-        ("hillshade -az 100 -alt 20 -z 3", "hillshade -az 100 -alt 20 -z 3", 1.0),
+        ("hillshade", "hillshade -s 1", 1.0),
+        ("hillshade -az 100 -alt 20 -z 3", "hillshade -az 100 -alt 20 -z 3 -s 1", 1.0),
     ];
     for (ours, theirs, tolerance) in cases {
         folder.run(&format!("{ours} dem.tif -o ours.tif --overwrite")).succeeds();

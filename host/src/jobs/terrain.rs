@@ -151,7 +151,7 @@ fn run(
     })
 }
 
-/// Elevations of no known unit are in that of the map, as gdaldem takes them.
+/// Elevations of no known unit are in that of the map.
 fn z_scales(
     job: &Job,
     source: &Source,

@@ -206,7 +206,7 @@ mod cpu {
             let ground = (!start.launch.ground.is_empty()).then(|| start.launch.ground_of(start.y));
             let (ground, given) =
                 (Some(ground.unwrap_or(GroundRow::zeroed())), start.launch.parameters::<F>());
-            let copy = (size_of::<F::Parameters>() <= 4 * CPU_RUN).then(|| *given);
+            let copy = (size_of::<F::Parameters>() <= 4 * CPU_RUN).then_some(*given);
             let parameters = copy.as_ref().unwrap_or(given);
             for along in 0..len {
                 Results::store(

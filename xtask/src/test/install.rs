@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
-use super::scratch::{HASTE, Scratch};
+use super::scratch::{HASTE, SAME_PROFILE, Scratch};
 use super::{Steps, python, tutorial};
 use crate::dist;
 use crate::project::{Project, execute};
@@ -88,7 +88,7 @@ fn from_crates(scratch: &Scratch) -> Result<()> {
          --config patch.crates-io.kernels-gpu.path='kernels-gpu-{VERSION}' \
          --config patch.crates-io.ptx-build.path='ptx-build-{VERSION}'"
     );
-    execute(scratch.cargo(&install).arg(HASTE).envs([NO_TOOLKIT]))?;
+    execute(scratch.cargo(&install).args([HASTE, SAME_PROFILE]).envs([NO_TOOLKIT]))?;
     adds(scratch, sh.cmd(scratch.path("crates/bin/rasterkern")))
 }
 
@@ -102,7 +102,7 @@ fn as_dependency(scratch: &Scratch) -> Result<()> {
     sh.copy_file("clone/Cargo.lock", "user")?;
     execute(scratch.cargo("add --quiet --manifest-path user/Cargo.toml --path clone/host"))?;
     let run = scratch.cargo("run --quiet --release --manifest-path user/Cargo.toml");
-    execute(run.args(["--", TILE, "sum.bil"]).envs([NO_TOOLKIT]))?;
+    execute(run.args([SAME_PROFILE, "--", TILE, "sum.bil"]).envs([NO_TOOLKIT]))?;
     check_sum(scratch, |bytes| f32::from_le_bytes(bytes).into())
 }
 

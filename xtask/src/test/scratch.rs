@@ -10,6 +10,9 @@ use crate::project::Project;
 /// Optimising the same code once more would take minutes, and show nothing of how it is installed.
 pub(super) const HASTE: &str = "--config=profile.release.package.rasterkern.opt-level=0";
 
+/// Without the workspace's profile, every dependency would be compiled again.
+pub(super) const SAME_PROFILE: &str = "--config=profile.release.strip=true";
+
 /// A temporary folder that holds a git repository of the working tree, and a target folder.
 pub(super) struct Scratch<'a> {
     pub project: &'a Project,
