@@ -110,7 +110,7 @@ fn mistakes_are_explained(scratch: &Scratch) -> Result<()> {
         (IN_THE_WORKSHOP, "(z.centre() as i128 >> 70) as f32", "`i128`"),
         // Only the GPU's build lacks this method.
         (IN_THE_WORKSHOP, "z.centre().tan()", "error[E0599]"),
-        (IN_THE_WORKSHOP, "z.at(2, 0)", "the kernel `slope`: it panicked"),
+        (IN_THE_WORKSHOP, "z.at(2, 0)", "the kernel `slope` in dem.tif: it panicked"),
     ];
     for (command, body, expected) in cases {
         let (file, heading, place) = match command {
