@@ -177,11 +177,7 @@ impl Sink {
     /// Writes a window of one band from floats, with NaN for missing cells. They are rounded
     /// if the output holds integers; any that do not fit make [`Self::finish`] fail.
     pub fn write_values<F: Cell>(&self, window: Window, values: &[F]) -> Result<()> {
-        let encoding @ Encoding { cell_type, nodata, .. } = self.encoding();
-        if cell_type == F::TYPE
-            && nodata.is_none_or(|nodata| nodata.is_nan())
-            && !encoding.is_scaled()
-        {
+        if self.encoding().is_plain(F::TYPE) {
             return self.write_stored(window, &[bytemuck::cast_slice(values)]);
         }
         self.write_rows(window, |part, row| {

@@ -119,12 +119,9 @@ impl<'a, T: Cell> ViewMut<'a, T> {
 
     /// As [`Grid::bytes`], to write.
     pub(crate) fn bytes_mut(&mut self) -> ViewMut<'_, u8> {
-        let (bytes, Grid { size, stride, .. }) =
-            (self.grid.cells.span_mut().cast::<u8>(), &self.grid);
+        let first = self.grid.cells.span_mut().as_ptr();
         // SAFETY: the cells stay borrowed exclusively.
-        let cells = unsafe { Buffer::borrow(self.device(), bytes.as_ptr(), bytes.len()) };
-        let size = Size::new(size.width * size_of::<T>(), size.height);
-        ViewMut { grid: Grid { size, stride: stride * size_of::<T>(), cells }, lent: PhantomData }
+        ViewMut { grid: unsafe { self.grid.lend_bytes(first) }, lent: PhantomData }
     }
 }
 
@@ -139,12 +136,19 @@ impl<T: Cell> Grid<T> {
 
     /// The same memory, with a cell for each byte.
     pub(crate) fn bytes(&self) -> View<'_, u8> {
-        let bytes = self.cells.span().cast::<u8>();
+        let first = self.cells.span().as_ptr().cast_mut();
         // SAFETY: the cells stay borrowed, and a view is never written.
-        let cells =
-            unsafe { Buffer::borrow(self.device(), bytes.as_ptr().cast_mut(), bytes.len()) };
-        let size = Size::new(self.size.width * size_of::<T>(), self.size.height);
-        View { grid: Grid { size, stride: self.stride * size_of::<T>(), cells }, lent: PhantomData }
+        View { grid: unsafe { self.lend_bytes(first) }, lent: PhantomData }
+    }
+
+    /// # Safety
+    /// As [`Buffer::borrow`], and `first` is this grid's first cell.
+    unsafe fn lend_bytes(&self, first: *mut T) -> Grid<u8> {
+        let each = size_of::<T>();
+        // SAFETY: by this function's contract.
+        let cells = unsafe { Buffer::borrow(self.device(), first.cast(), self.cells.len() * each) };
+        let size = Size::new(self.size.width * each, self.size.height);
+        Grid { size, stride: self.stride * each, cells }
     }
 }
 
