@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::common::{Common, Units};
 use super::console::Console;
 use super::{signals, terminal, words};
-use crate::jobs::{KernelJob, KernelSummary, size_gdal_cache};
+use crate::jobs::{DeviceChoice, KernelJob, KernelSummary, size_gdal_cache};
 use crate::ops::custom::parameters;
 use crate::{Device, Number, Ptx, Result};
 
@@ -140,9 +140,10 @@ fn run<K: SafeKernel>(ptx: Ptx, arguments: Arguments, console: &mut Console) -> 
         );
     }
     if time {
-        let gpu = Some(report.device.clone()).filter(Device::is_gpu);
-        let gpu = gpu
-            .or_else(|| Device::gpu(0).ok().filter(|_| job.options.device == Default::default()));
+        let gpu = match job.options.device {
+            DeviceChoice::Auto if !report.device.is_gpu() => Device::gpu(0).ok(),
+            _ => Some(report.device.clone()).filter(Device::is_gpu),
+        };
         for device in gpu.into_iter().chain([Device::cpu()]) {
             let speed = job.time(&device, repeat_to.map(usize::from))?;
             lines.push(speed.to_string());
