@@ -72,7 +72,8 @@ impl PtxBuilder {
 
     /// Compiles the crate, has cargo watch its sources, and returns the path of the PTX.
     ///
-    /// It fails, with the file and the line, for code whose results on a GPU would not be the CPU's.
+    /// It fails, with the file and the line, for `%` on floats and for conversions between floats and
+    /// 128-bit integers. It also names any function that the GPU lacks.
     pub fn build(self) -> Result<PathBuf, Error> {
         let out = env::var_os("OUT_DIR").map(PathBuf::from);
         let out = out.ok_or(Error("OUT_DIR is not set; call this from a build script.".into()))?;
