@@ -1,6 +1,7 @@
 //! Benchmarks: rasterkern, its peers and the hardware's ceilings, measured in one run.
 
 mod add;
+mod calc;
 mod distance;
 mod fill;
 mod geodesy;
@@ -30,6 +31,9 @@ type Group = (&'static str, fn(&mut Bench) -> Outcome);
 const GROUPS: &[Group] = &[
     ("add-gpu", add::gpu),
     ("add-cpu", add::cpu),
+    ("calc-gpu", calc::gpu),
+    ("calc-cpu", calc::cpu),
+    ("calc-files", calc::files),
     ("distance-gpu", distance::gpu),
     ("distance-cpu", distance::cpu),
     ("proximity-gpu", proximity::gpu),

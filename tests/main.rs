@@ -2,6 +2,7 @@
 //! travels as one file. A test whose needs this machine does not meet shows as ignored.
 
 mod add;
+mod calc;
 mod distance;
 mod each;
 mod files;
@@ -9,6 +10,7 @@ mod fill;
 mod grid;
 mod guest;
 mod heat;
+mod inputs;
 mod jobs;
 mod kernels;
 mod proximity;
@@ -27,6 +29,8 @@ fn main() -> std::process::ExitCode {
     files::register(&mut suite);
     each::register(&mut suite);
     add::register(&mut suite);
+    calc::register(&mut suite);
+    inputs::register(&mut suite);
     heat::register(&mut suite);
     proximity::register(&mut suite);
     terrain::register(&mut suite);

@@ -74,6 +74,12 @@ pub enum Error {
     #[error("The job was cancelled, and has written nothing.")]
     #[non_exhaustive]
     Cancelled {},
+
+    /// An expression is not well formed, or names what is not there. `line` and `column` count from 1, and
+    /// `excerpt` is the text around them, with a second line that marks the place.
+    #[error("In the expression, at {}: {problem}.\n{excerpt}", place(*line, *column))]
+    #[non_exhaustive]
+    Expression { line: usize, column: usize, problem: String, excerpt: String },
 }
 
 impl Error {
@@ -109,4 +115,8 @@ impl Error {
 /// Somebody else's message, fit to stand inside one of ours.
 fn clause(message: impl ToString) -> String {
     message.to_string().trim_end_matches(['.', ' ', '\n']).to_owned()
+}
+
+fn place(line: usize, column: usize) -> String {
+    if line == 1 { format!("column {column}") } else { format!("line {line}, column {column}") }
 }

@@ -7,6 +7,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Add grids and numbers | [`Sum`], [`add_in_place`] |
+//! | Evaluate any expression of them | [`Calc`] |
 //! | Measure from one place | [`distance()`], [`slant_distance`] |
 //! | Measure to the nearest target | [`proximity()`] |
 //! | Diffuse heat | [`heat()`], [`HeatRun`] |
@@ -98,6 +99,7 @@ pub use crate::grid::geometry::{GeoTransform, Geometry, Point, Surface};
 pub use crate::grid::number::Number;
 pub use crate::grid::{Grid, View, ViewMut};
 pub use crate::ops::add::{Sum, add_in_place};
+pub use crate::ops::calc::{Calc, Expression};
 pub use crate::ops::custom::{CustomKernel, KernelCall, Ptx};
 pub use crate::ops::distance::{
     DistanceOptions, Origin, distance, distance_into, slant_distance, slant_distance_into,

@@ -39,6 +39,8 @@ mod unroll;
 #[doc(hidden)]
 pub mod add;
 #[doc(hidden)]
+pub mod calc;
+#[doc(hidden)]
 pub mod constant;
 #[doc(hidden)]
 pub mod copy;

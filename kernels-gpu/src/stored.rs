@@ -95,8 +95,8 @@ pub trait Wide: Copy + PartialOrd + core::ops::Add<Output = Self> {
     const NOTHING: Self;
     /// The number that a cell stands for. Only `f64` applies the scale and offset.
     fn widen<T: Cell>(cell: T, scale: f64, offset: f64) -> Self;
-    /// This number as a cell, and whether it is finite and fits. Fractions round away from zero at
-    /// the half, as in GDAL.
+    /// This number as a cell, and whether it is finite and fits; if not, an integer cell is arbitrary.
+    /// Fractions round away from zero at the half, as in GDAL.
     fn narrow<T: Cell>(self) -> (T, bool);
     /// The low bits of this number, rounded.
     fn wrap<T: Cell>(self) -> T;
@@ -133,8 +133,14 @@ wide_integers!(i32, i64, i128);
 
 /// The nearest whole number, or of two the one farther from zero.
 #[inline(always)]
-fn round(value: f64) -> f64 {
+pub(crate) fn round(value: f64) -> f64 {
     crate::math::Real::floor(value.abs() + 0.5_f64.next_down()).copysign(value)
+}
+
+/// A whole number below 2⁵¹ in size, modulo 2⁵¹. Unlike `as`, which saturates, it vectorises.
+#[inline(always)]
+pub(crate) fn low_bits(whole: f64) -> u64 {
+    (whole + (3_u64 << 51) as f64).to_bits()
 }
 
 macro_rules! wide_floats {
@@ -154,7 +160,8 @@ macro_rules! wide_floats {
                 }
                 // `MAX + 1` is a power of two, so it is exact where `MAX` is not.
                 let whole = round(self.into());
-                (T::from_f64(whole), (whole >= T::MIN.to_f64()) & (whole < T::MAX.to_f64() + 1.0))
+                let cell = if size_of::<T>() < 8 { T::from_i128(low_bits(whole).into()) } else { T::from_f64(whole) };
+                (cell, (whole >= T::MIN.to_f64()) & (whole < T::MAX.to_f64() + 1.0))
             }
             #[inline(always)]
             fn wrap<T: Cell>(self) -> T {

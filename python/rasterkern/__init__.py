@@ -12,6 +12,7 @@ array([[ 0., 30.],
 from importlib.util import find_spec
 
 from ._add import add
+from ._calc import calc
 from ._core import VERSION, RasterWarning, release_memory
 from ._distance import distance
 from ._fill import fill
@@ -29,6 +30,7 @@ __all__ = [
     "RasterWarning",
     "add",
     "aspect",
+    "calc",
     "distance",
     "fill",
     "heat",

@@ -7,6 +7,7 @@ from typing import Any
 import xarray
 
 from ._add import add
+from ._calc import calc
 from ._distance import distance
 from ._fill import fill
 from ._heat import heat
@@ -29,6 +30,11 @@ class Accessor:
 
     def __init__(self, data: Any) -> None:
         self.data = data
+
+    def calc(self, expression: str, /, **named: Any) -> Any:
+        """As `rasterkern.calc`. A DataArray is `a`, and a Dataset's variables have their names."""
+        is_array = isinstance(self.data, xarray.DataArray)
+        return calc(expression, {"a": self.data} if is_array else self.data, **named)
 
     add = method(add)
     aspect = method(aspect)

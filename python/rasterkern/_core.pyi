@@ -33,6 +33,20 @@ def add_result(
 def add(
     site: _Site, add: _Options, terms: list[_Source], out: _Capsule, nodata: _Number | None
 ) -> None: ...
+def calc_survey(
+    text: str, names: list[str], meant: list[str]
+) -> tuple[list[tuple[str, int | None]], bool, list[str]]: ...
+def calc_result(
+    calc: _Options, dtype: str | None, nodata: _Number | None, has_64_bits: bool
+) -> tuple[tuple[str, str | None], int, bool, list[int]]: ...
+def calc(
+    site: _Site,
+    calc: _Options,
+    parts: Sequence[_Part],
+    arrays: list[tuple[_Source, float]],
+    out: _Capsule,
+    storing: tuple[_Number | None, str],
+) -> None: ...
 def locate(place: _Options, raster: _Pair, point: tuple[float, float]) -> tuple[float, float]: ...
 def distance(
     site: _Site,

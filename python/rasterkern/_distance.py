@@ -127,7 +127,7 @@ def slant_of(given: Inputs, place: Place, height: Any, elevation: Any, z_scale: 
         raise ValueError("Pass only one of `height` and `origin_elevation`.")
     return Slant(
         given.rasters[0][1:],
-        given.z_scale(place, z_scale) or 1.0,
+        given.z_scale(place, z_scale, given.labels and given.labels.data) or 1.0,
         number(0 if height is None else height, "height"),
         None if elevation is None else number(elevation, "origin_elevation"),
     )

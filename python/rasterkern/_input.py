@@ -9,7 +9,7 @@ import numpy as np
 from . import _core
 from ._libraries import NumPy, Raster, is_instance, library_of
 from ._options import NAMES, Options, number, positive, result_type
-from ._place import Place, crs_of, place_of, transform_of
+from ._place import Place, crs_of, place_of, transform_of, warn
 
 if TYPE_CHECKING:
     from ._xarray.labels import Labels
@@ -75,13 +75,26 @@ class Inputs:
         transform = None if affine is None else transform_of(affine)
         return place_of(self.options, transform, None if crs is None else crs_of(crs), None)
 
-    def z_scale(self, place: Place, chosen: Any) -> float | None:
+    def z_scale(self, place: Place, chosen: Any, array: Any) -> float | None:
         """Metres in one unit of the elevations, if the caller, the array or its CRS says."""
-        if chosen is None and self.labels:
-            chosen = _core.metres_in(str(self.labels.data.attrs.get("units", "")))
+        if chosen is None and is_labelled(array):
+            chosen = _core.metres_in(str(array.attrs.get("units", "")))
         if chosen is None and place.crs is not None and place.crs.is_compound:
             chosen = place.crs.axis_info[-1].unit_conversion_factor
         return None if chosen is None else positive(chosen, "z_scale")
+
+    def heights_unit(self, place: Place, chosen: Any, array: Any) -> float:
+        """Likewise, or else in the unit of the map."""
+        if (known := self.z_scale(place, chosen, array)) is not None:
+            return known
+        is_on_map = place.crs is not None and not (place.ellipsoid or place.side or place.sides)
+        usual = place.crs.axis_info[0].unit_conversion_factor if is_on_map else 1.0
+        if usual != 1:
+            warn(
+                f"The elevations are taken to be in the CRS's unit of {usual:.7f} m. If they "
+                "are in metres, pass `z_scale=1`."
+            )
+        return usual
 
     def hand_out(self, result: Raster, kind: Kind) -> Any:
         library, cells = self.library, result.cells

@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _core
 from ._add import FLOAT32, converted, floats, missing_cells
+from ._calc import tested
 from ._input import SAME, Inputs, Kind, for_datasets
 from ._libraries import NumPy, Raster
 from ._options import Number, Options, number
@@ -26,7 +27,7 @@ class Search(NamedTuple):
 
     def no_targets(self) -> str:
         if not self.targets:
-            return "Every cell is 0 or missing; name the targets with `target_values`."
+            return "Every cell is 0 or missing; pick the targets with `target_values` or `targets`."
         return f"No cell is {' or '.join(map(str, self.targets))}; check `target_values`."
 
 
@@ -42,6 +43,7 @@ def proximity(
     /,
     *,
     target_values: Iterable[float] | float | None = None,
+    targets: str | None = None,
     max_distance: float | str | None = None,
     fixed_value: float | None = None,
     keep_nodata: bool = False,
@@ -57,6 +59,8 @@ def proximity(
         The raster that holds the targets.
     target_values
         The values that are targets. By default, every cell is one that is neither 0 nor missing.
+    targets
+        A test that picks them instead, such as "a > 2000", in the language of `calc`.
     max_distance
         Cells farther than this, such as 500 or "2km", are missing.
     fixed_value
@@ -85,17 +89,27 @@ def proximity(
     """
     given = Inputs([cells], options)
     library, (raster,), shape, place = given.library, given.rasters, given.shape(), given.place()
-    targets, limit = targets_of(target_values), place.length(max_distance, "max_distance")
-    spare = spare_value(library, raster, targets) if nearest_value else None
-    search = Search((place.core, limit), targets, spare, bool(direction))
+    listed, limit = targets_of(target_values), place.length(max_distance, "max_distance")
+    searched = raster
+    if targets is not None:
+        if listed:
+            raise TypeError("`targets` and `target_values` both pick the targets; pass one.")
+        if nearest_value:
+            raise TypeError(
+                "`nearest_value` does not go with `targets`; pass the values of the targets, and 0 "
+                'elsewhere, as from `calc("if(a > 2000, a, 0)", a=cells)`.'
+            )
+        searched = tested(given, cells, targets)
+    spare = spare_value(library, searched, listed) if nearest_value else None
+    search = Search((place.core, limit), listed, spare, bool(direction))
     if 0 in shape:
         found = Found(library.empty(shape, FLOAT32), raster.cells, library.empty(shape, FLOAT32))
     elif library.is_lazy:
         from ._dask.proximity import find_lazily
 
-        found = find_lazily(library, raster, search)
+        found = find_lazily(library, searched, search)
     else:
-        found = find(library, raster, search)
+        found = find(library, searched, search)
     place.check_stretch(shape)
 
     distances, values, bearings = found

@@ -10,7 +10,6 @@ from ._add import FLOAT32, converted, floats
 from ._input import Inputs, Kind, for_datasets
 from ._libraries import NumPy, Raster
 from ._options import Options, number
-from ._place import warn
 
 KINDS = {
     "degrees": Kind("slope", "degree"),
@@ -125,15 +124,7 @@ def measured(
 ) -> Any:
     given = Inputs([cells], options)
     library, (raster,), shape, place = given.library, given.rasters, given.shape(), given.place()
-    if (z_scale := given.z_scale(place, z_scale)) is None:
-        is_on_map = place.crs is not None and not (place.ellipsoid or place.side or place.sides)
-        z_scale = place.crs.axis_info[0].unit_conversion_factor if is_on_map else 1.0
-        if z_scale != 1:
-            warn(
-                f"The elevations are taken to be in the CRS's unit of {z_scale:.7f} m. If they "
-                "are in metres, pass `z_scale=1`."
-            )
-    run = relief, shading, z_scale, place.core
+    run = relief, shading, given.heights_unit(place, z_scale, cells), place.core
     dtype = np.dtype(np.uint8) if relief == "hillshade" else FLOAT32
     if 0 in shape:
         result = library.empty(shape, dtype)

@@ -4,6 +4,7 @@
 //! Arrays arrive as DLPack capsules, results are written into arrays that the package has made, and leading
 //! dimensions are looped over here.
 
+mod calc;
 mod call;
 mod operations;
 mod options;
@@ -13,6 +14,8 @@ use pyo3::prelude::*;
 
 #[pymodule(name = "_core")]
 mod module {
+    #[pymodule_export]
+    use crate::calc::{calc, calc_result, calc_survey};
     #[pymodule_export]
     use crate::operations::{
         add, add_result, check_fill, check_proximity, check_terrain, distance, fill, fill_apply,

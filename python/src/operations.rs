@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 use rasterkern::arrays::{self, Call, Distance, Found, Patch, Slant, Target, Targets, Voids};
-use rasterkern::{Number, Point, Result};
+use rasterkern::{CellType, Number, Point, Result};
 
 use crate::call::{Site, exception};
 use crate::options::{
@@ -13,7 +13,7 @@ use crate::options::{
 use crate::tensor::{Source, Tensor};
 
 /// Gives `work` the index of each raster, with that raster of the first of `results` and of any others.
-fn each_plane<const N: usize>(
+pub fn each_plane<const N: usize>(
     py: Python,
     site: &Site,
     (first, others): (&Tensor, [Option<&Tensor>; N]),
@@ -43,6 +43,15 @@ fn text(number: Number) -> String {
     number.to_string()
 }
 
+/// A result's type, by NumPy's name, and its nodata.
+pub type Typed = (&'static str, Option<String>);
+
+pub fn typed((cell_type, nodata): (CellType, Option<Number>)) -> Typed {
+    let (name, _) =
+        TYPES.into_iter().find(|&(_, it)| it == cell_type).expect("every type has a name");
+    (name, nodata.map(text))
+}
+
 #[pyfunction]
 pub fn add_result(
     add: Add,
@@ -50,15 +59,12 @@ pub fn add_result(
     dtype: Option<Type>,
     nodata: Option<Value>,
     has_64_bits: bool,
-) -> PyResult<(&'static str, Option<String>)> {
+) -> PyResult<Typed> {
     let Add(add) = add;
     let terms = Vec::from_iter(terms.iter().map(|term| term.0));
-    let (cell_type, nodata) = add
-        .result(&terms, dtype.map(|it| it.0), nodata.map(|it| it.0), has_64_bits)
-        .map_err(exception)?;
-    let (name, _) =
-        TYPES.into_iter().find(|&(_, it)| it == cell_type).expect("every type has a name");
-    Ok((name, nodata.map(text)))
+    add.result(&terms, dtype.map(|it| it.0), nodata.map(|it| it.0), has_64_bits)
+        .map(typed)
+        .map_err(exception)
 }
 
 #[pyfunction]

@@ -64,10 +64,10 @@ extracted! {
         };
         arrays::Place { geometry: Geometry { transform, surface }, cell_size }
     };
-    Add(arrays::Add) from (Value(constant), skip_missing, overflow) = (Value, bool, PyBackedStr) => {
-        let overflows = [("error", Overflow::Error), ("saturate", Overflow::Saturate), ("wrap", Overflow::Wrap)];
-        arrays::Add { constant, skip_missing, overflow: named(&overflow, &overflows)? }
-    };
+    Overflows(Overflow) from name = PyBackedStr =>
+        named(&name, &[("error", Overflow::Error), ("saturate", Overflow::Saturate), ("wrap", Overflow::Wrap)])?;
+    Add(arrays::Add) from (Value(constant), skip_missing, Overflows(overflow)) = (Value, bool, Overflows) =>
+        arrays::Add { constant, skip_missing, overflow };
     Proximity(arrays::Proximity) from (Place(place), max_distance) = (Place, Option<f64>) => arrays::Proximity { place, max_distance };
     /// `shading` is an azimuth, an altitude and a factor.
     Terrain(arrays::Terrain) from (name, (azimuth, altitude, z_factor), z_scale, Place(place)) = (PyBackedStr, (f64, f64, f64), f64, Place) => {

@@ -45,10 +45,17 @@ impl Folder {
         names
     }
 
-    /// Any program, with the words of `line` as its arguments.
+    /// Any program, with the words of `line` as its arguments. What stands between `«` and `»` is one word.
     pub fn program(&self, program: impl AsRef<Path>, line: &str) -> Command {
         let mut command = Command::new(program.as_ref());
-        command.current_dir(self.0.path()).args(line.split_whitespace());
+        command.current_dir(self.0.path());
+        for (index, part) in line.split(['«', '»']).enumerate() {
+            if index % 2 == 1 {
+                command.arg(part)
+            } else {
+                command.args(part.split_whitespace())
+            };
+        }
         command
     }
 

@@ -4,8 +4,9 @@ use kernels_gpu::stored::{Exceptions, Storage};
 
 use super::{Band, Call, DeviceChoice, Meaning, Target};
 use crate::grid::encoding::{Encoding, check_exceptions};
-use crate::ops::add::result::Prospect;
+use crate::ops::add::result::outlook;
 use crate::ops::add::{Operand, Rules, add_into};
+use crate::ops::outlook::Outlook;
 use crate::{Cell, CellType, Device, Grid, Number, Overflow, Result};
 
 /// All of a sum but its arrays.
@@ -26,27 +27,11 @@ impl Add {
         nodata: Option<Number>,
         has_64_bits: bool,
     ) -> Result<(CellType, Option<Number>)> {
-        let types =
-            Vec::from_iter(CellType::ALL.into_iter().filter(|it| has_64_bits || it.bytes() < 8));
-        let encoding = |nodata| {
-            self.with_prospect(terms.iter().copied(), |it| it.encoding(cell_type, nodata, &types))
-        };
-        let natural = encoding(None)?;
-        Ok(match natural.cell_type {
-            CellType::Float64 if !has_64_bits && cell_type.is_none() => (CellType::Float32, None),
-            float if float.is_float() => (float, None),
-            integer if nodata.is_none() || natural.nodata.is_none() => (integer, natural.nodata),
-            _ => encoding(nodata).map(|it| (it.cell_type, it.nodata))?,
-        })
+        choose_result(&self.outlook(terms.iter().copied())?, cell_type, nodata, has_64_bits)
     }
 
-    fn with_prospect<T>(
-        self,
-        terms: impl Iterator<Item = Meaning>,
-        ask: impl FnOnce(Prospect) -> T,
-    ) -> T {
-        let Self { constant, skip_missing, .. } = self;
-        ask(Prospect { bands: &[terms.map(Meaning::encoding).collect()], constant, skip_missing })
+    fn outlook(self, terms: impl Iterator<Item = Meaning>) -> Result<Outlook> {
+        outlook(&[terms.map(Meaning::encoding).collect()], self.constant, self.skip_missing)
     }
 
     /// For arrays on a GPU it waits only where an integer might not fit. A float that does not fit is
@@ -65,8 +50,7 @@ impl Add {
             Encoding::plain(out.cell_type, nodata),
         );
         let (is_strict, is_float) = (overflow == Overflow::Error, out.cell_type.is_float());
-        let always_fits =
-            || self.with_prospect(terms.iter().map(|it| it.meaning), |it| it.always_fits(result));
+        let always_fits = self.outlook(terms.iter().map(|it| it.meaning))?.always_fits(result);
         let may_be_unmarked =
             nodata.is_none() && terms.iter().any(|it| it.meaning.cell_type.is_float());
         let rules = Rules {
@@ -77,7 +61,7 @@ impl Add {
                 ..result.storage(overflow)
             },
             counts_exceptions: !home.is_gpu()
-                || (!is_float && (may_be_unmarked || (is_strict && !always_fits()))),
+                || (!is_float && (may_be_unmarked || (is_strict && !always_fits))),
         };
         call.check()?;
         // The CPU adds faster than the bus copies.
@@ -91,6 +75,24 @@ impl Add {
         let remedy = "pass a wider `dtype`, or in a sum another `nodata` or `overflow`";
         check_exceptions(exceptions, out.cell_type, overflow, remedy)
     }
+}
+
+/// As [`Add::result`], for any outlook.
+pub(super) fn choose_result(
+    outlook: &Outlook,
+    cell_type: Option<CellType>,
+    nodata: Option<Number>,
+    has_64_bits: bool,
+) -> Result<(CellType, Option<Number>)> {
+    let types =
+        Vec::from_iter(CellType::ALL.into_iter().filter(|it| has_64_bits || it.bytes() < 8));
+    let natural = outlook.encoding(cell_type, None, &types)?;
+    Ok(match natural.cell_type {
+        CellType::Float64 if !has_64_bits && cell_type.is_none() => (CellType::Float32, None),
+        float if float.is_float() => (float, None),
+        integer if nodata.is_none() || natural.nodata.is_none() => (integer, natural.nodata),
+        _ => outlook.encoding(cell_type, nodata, &types).map(|it| (it.cell_type, it.nodata))?,
+    })
 }
 
 /// Writes a band's values, as `encoding` reads them, to a dense grid of floats on any device.

@@ -6,6 +6,7 @@
 
 mod add;
 mod band;
+mod calc;
 mod distance;
 mod fill;
 mod heat;
@@ -14,6 +15,7 @@ mod terrain;
 
 pub use self::add::Add;
 pub use self::band::{Band, Meaning, Target};
+pub use self::calc::{Calc, Mention, Named, Survey};
 pub use self::distance::{Distance, Slant};
 pub use self::fill::{Fill, Patch, Voids};
 pub use self::heat::Heat;

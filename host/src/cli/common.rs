@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use crate::jobs::{self, Bands, Colormap, DeviceChoice, JobOptions};
-use crate::{CellType, Number};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use crate::jobs::{self, Bands, Colormap, DeviceChoice, Extent, JobOptions, Resampling};
+use crate::{CellType, Number, Overflow};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 
 use super::quantity::positive_metres;
 
@@ -33,7 +33,22 @@ pub struct Common {
     /// The CRS of inputs that declare none, such as EPSG:32633
     #[arg(long, value_name = "CRS")]
     input_crs: Option<String>,
-    /// The band to read, from 1, or all that hold data [default: all for add, otherwise 1]
+    /// A raster whose grid to compute on [default: the first input that is one]
+    #[arg(long, value_name = "FILE")]
+    pub like: Option<PathBuf>,
+    /// Let in rasters of another grid or CRS, by this method
+    #[arg(long, value_name = "HOW", value_parser = resampling())]
+    resample: Option<Resampling>,
+    /// The layer of a vector input that has several
+    #[arg(long, value_name = "NAME")]
+    layer: Option<String>,
+    /// Take only the features that meet this condition, such as "kind = 'paved'"
+    #[arg(long = "where", value_name = "SQL")]
+    filter: Option<String>,
+    /// The field that has the features' values [default: 1 on a feature, and 0 elsewhere]
+    #[arg(long, value_name = "FIELD")]
+    attribute: Option<String>,
+    /// The band to read, from 1, or all that hold data [default: all for add and calc, otherwise 1]
     #[arg(long, value_name = "N|all", value_parser = bands)]
     band: Option<Bands>,
     /// Replace outputs that exist
@@ -70,6 +85,9 @@ impl From<Common> for JobOptions {
             (common.device, common.memory, common.threads);
         (options.band, options.input_nodata, options.input_crs) =
             (common.band, common.input_nodata, common.input_crs);
+        (options.like, options.resample) = (common.like, common.resample);
+        (options.layer, options.filter, options.attribute) =
+            (common.layer, common.filter, common.attribute);
         (options.format, options.creation_options) = (common.format, common.creation_options);
         (options.cell_type, options.nodata, options.overwrite) =
             (common.cell_type, common.nodata, common.overwrite);
@@ -114,6 +132,34 @@ impl From<Units> for jobs::Units {
             Unit::Cells => Self::Cells,
         }
     }
+}
+
+pub fn overflow() -> impl TypedValueParser<Value = Overflow> {
+    PossibleValuesParser::new(["error", "saturate", "wrap"]).map(|word| match &*word {
+        "saturate" => Overflow::Saturate,
+        "wrap" => Overflow::Wrap,
+        _ => Overflow::Error,
+    })
+}
+
+pub fn extent() -> impl TypedValueParser<Value = Extent> {
+    PossibleValuesParser::new(["same", "intersect", "union"]).map(|word| match &*word {
+        "intersect" => Extent::Intersect,
+        "union" => Extent::Union,
+        _ => Extent::Same,
+    })
+}
+
+fn resampling() -> impl TypedValueParser<Value = Resampling> {
+    let nearest = PossibleValue::new("nearest").alias("near");
+    let others = ["bilinear", "cubic", "average", "mode"].map(PossibleValue::new);
+    PossibleValuesParser::new([nearest].into_iter().chain(others)).map(|word| match &*word {
+        "bilinear" => Resampling::Bilinear,
+        "cubic" => Resampling::Cubic,
+        "average" => Resampling::Average,
+        "mode" => Resampling::Mode,
+        _ => Resampling::Nearest,
+    })
 }
 
 fn colormap() -> impl TypedValueParser<Value = Colormap> {

@@ -149,7 +149,11 @@ impl Console {
         }
         self.say("error", &message);
         self.report_failure(&message);
-        if matches!(error, Error::InvalidArgument { .. }) { 2 } else { 1 }
+        if matches!(error, Error::InvalidArgument { .. } | Error::Expression { .. }) {
+            2
+        } else {
+            1
+        }
     }
 
     /// Shows wrong usage, or the help that was asked for.

@@ -1,5 +1,5 @@
 //! Rewriting the words that clap would take for short flags: negative numbers, such as `-1e-5`, `-.5`
-//! or `-72.5,44`, and GDAL's options. No flag of ours starts with a digit or a point.
+//! or `-72.5,44`, negated expressions, and GDAL's options. No flag of ours starts with a digit or a point.
 
 use std::ffi::OsString;
 
@@ -31,12 +31,16 @@ pub fn rewrite(command: &clap::Command, words: impl Iterator<Item = OsString>) -
     for word in words {
         operands_only |= word == "--";
         let text = word.to_str().unwrap_or_default();
+        // An expression comes straight after its command.
+        let is_calc = rewritten.last().is_some_and(|last| last == "calc");
         let ours = GDAL_OPTIONS.iter().find(|(gdals, _)| *gdals == text && !operands_only);
         match (rewritten.last_mut(), ours) {
             (Some(option), _) if is_negative_quantity(text) && wants_value(option) => {
                 option.push(format!("={text}"))
             }
-            _ if is_negative_number(text) => rewritten.push(format!(" {text}").into()),
+            _ if is_negative_number(text) || (is_calc && is_negated(text)) => {
+                rewritten.push(format!(" {text}").into())
+            }
             (_, Some((_, ours))) => rewritten.push(ours.into()),
             (_, None) => rewritten.push(word),
         }
@@ -51,4 +55,12 @@ fn is_negative_number(word: &str) -> bool {
 /// The same, or one with a unit.
 fn is_negative_quantity(word: &str) -> bool {
     is_negative_number(word) || is_negative_number(word.trim_end_matches(char::is_alphabetic))
+}
+
+/// An expression such as `-a * 2`, rather than one of the options that have one dash.
+fn is_negated(word: &str) -> bool {
+    let is_option = word.starts_with("--")
+        || ["-o", "-q", "-h"].contains(&word)
+        || GDAL_OPTIONS.iter().any(|(it, _)| *it == word);
+    word.starts_with('-') && !is_option
 }

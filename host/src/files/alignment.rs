@@ -9,7 +9,7 @@ use crate::{Error, GeoTransform, Result, Size};
 /// How far, in cells, two grids may be apart anywhere and still be one.
 const TOLERANCE: f64 = 0.01;
 /// GDAL's limit on a raster's width and height.
-const LONGEST_SIDE: f64 = i32::MAX as f64;
+pub(super) const LONGEST_SIDE: f64 = i32::MAX as f64;
 
 /// Which ground a result covers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,11 +41,7 @@ pub(crate) fn align(
     let (mut low, mut high) = (DVec2::ZERO, corner(base.size));
     let mut starts = vec![DVec2::ZERO];
     for other in others {
-        let differs = |difference| Error::GridMismatch {
-            first: first.path().into(),
-            second: other.path().into(),
-            difference,
-        };
+        let differs = |difference| mismatch(first, other, difference);
         let start = locate(base, other.georeference(), extent).map_err(differs)?;
         warn_of_differences(first, other);
         let end = start + corner(other.size());
@@ -61,12 +57,7 @@ pub(crate) fn align(
         }
         starts.push(start);
     }
-    let result = Georeference {
-        size: Size::new((high.x - low.x) as usize, (high.y - low.y) as usize),
-        transform: base.transform.map(|transform| transform.shifted(low.x, low.y)),
-        placement: base.placement.shifted(low.x, low.y),
-        ..base.clone()
-    };
+    let result = base.part(low, Size::new((high.x - low.x) as usize, (high.y - low.y) as usize));
     let offset = |start: DVec2| Offset {
         columns: (start.x - low.x) as isize,
         rows: (start.y - low.y) as isize,
@@ -74,8 +65,18 @@ pub(crate) fn align(
     Ok((result, starts.into_iter().map(offset).collect()))
 }
 
+/// Fails unless `other` has the cells of `first`, over the same ground if `extent` asks for that.
+pub(crate) fn check_on_grid(first: &Source, other: &Source, extent: Extent) -> Result<()> {
+    let located = locate(first.georeference(), other.georeference(), extent);
+    located.map(drop).map_err(|difference| mismatch(first, other, difference))
+}
+
+fn mismatch(first: &Source, second: &Source, difference: String) -> Error {
+    Error::GridMismatch { first: first.path().into(), second: second.path().into(), difference }
+}
+
 /// Says what sets two rasters apart that can still be laid over each other.
-fn warn_of_differences(first: &Source, second: &Source) {
+pub(crate) fn warn_of_differences(first: &Source, second: &Source) {
     let (ours, theirs) = (first.georeference(), second.georeference());
     let [first, second] = [first, second].map(|source| source.path().display());
     let both = ours.crs.as_ref().zip(theirs.crs.as_ref());
@@ -115,7 +116,10 @@ pub(super) fn locate(
     Ok(start)
 }
 
-const EXTENT_REMEDY: &str = "crop it to match (a sum can also take `extent` intersect or union)";
+const EXTENT_REMEDY: &str =
+    "pass `resample` nearest to crop or pad it, or to add and calc `extent` intersect or union";
+const REMEDY: &str =
+    "pass `resample` with a method, such as nearest for classes or bilinear for heights";
 
 fn check_crs(base: &Georeference, other: &Georeference) -> Result<(), String> {
     match (&base.crs, &other.crs) {
@@ -124,7 +128,7 @@ fn check_crs(base: &Georeference, other: &Georeference) -> Result<(), String> {
                 true => [ours, theirs].map(|crs| crs.proj_string()),
                 false => [ours, theirs].map(|crs| crs.name.clone()),
             };
-            Err(format!("its CRS is {theirs}, not {ours}; reproject it with gdalwarp"))
+            Err(format!("its CRS is {theirs}, not {ours}; {REMEDY}"))
         }
         (Some(crs), None) | (None, Some(crs)) if crs.provenance != Provenance::Assumed => {
             Err(format!(
@@ -154,7 +158,7 @@ fn locate_cells(
         [DVec2::ZERO, far * DVec2::X, far * DVec2::Y, far].map(|corner| steps * corner - corner);
     if !drifts.into_iter().all(is_small) {
         let (theirs, ours) = (describe_cells(theirs), describe_cells(ours));
-        return Err(format!("its cells are {theirs}, not {ours}; resample it with gdalwarp"));
+        return Err(format!("its cells are {theirs}, not {ours}; {REMEDY}"));
     }
     let whole = start.round();
     let is_aligned = drifts.into_iter().all(|drift| is_small(start - whole + drift));
@@ -162,9 +166,9 @@ fn locate_cells(
         return Ok(whole);
     }
     let remedy = if is_aligned {
-        EXTENT_REMEDY
+        EXTENT_REMEDY.into()
     } else {
-        "the cells do not line up, so resample it with gdalwarp"
+        format!("the cells do not line up, so {REMEDY}")
     };
     let [x, y, columns, rows] =
         [apart.x, apart.y, start.x, start.y].map(|value| value as f32 + 0.0);

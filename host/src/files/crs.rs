@@ -112,7 +112,7 @@ impl Crs {
         Ok(flat.with_provenance(Provenance::Assigned))
     }
 
-    fn demoted(&self) -> SpatialRef {
+    pub(super) fn demoted(&self) -> SpatialRef {
         let crs = self.spatial_ref();
         if self.vertical.is_some() {
             // SAFETY: the CRS is alive, and ours. It stays as it is if this fails.

@@ -3,6 +3,7 @@
 use gdal::errors::Result;
 use gdal::spatial_ref::SpatialRef;
 use gdal::{Dataset, Metadata};
+use glam::DVec2;
 
 use super::axes::Axis;
 use super::crs::{Crs, Provenance};
@@ -83,6 +84,16 @@ impl Georeference {
         Ok(own)
     }
 
+    /// `size` of its cells, from a column and a row on that may lie beyond its edges.
+    pub(super) fn part(&self, start: DVec2, size: Size) -> Self {
+        Self {
+            size,
+            transform: self.transform.map(|transform| transform.shifted(start.x, start.y)),
+            placement: self.placement.shifted(start.x, start.y),
+            ..self.clone()
+        }
+    }
+
     /// The place of values that are no heights, whatever the input's were.
     pub fn horizontal(&self) -> crate::Result<Self> {
         Ok(Self { crs: self.crs.as_ref().map(Crs::horizontal).transpose()?, ..self.clone() })
@@ -92,8 +103,8 @@ impl Georeference {
         if self.is_point {
             dataset.set_metadata_item(REGISTRATION, "Point", "")?;
         }
-        if let Some(GeoTransform { origin, column_step: column, row_step: row }) = self.transform {
-            dataset.set_geo_transform(&[origin.x, column.x, row.x, origin.y, column.y, row.y])?;
+        if let Some(transform) = self.transform {
+            dataset.set_geo_transform(&in_gdals_order(transform))?;
         }
         self.crs.as_ref().map_or(Ok(()), |crs| dataset.set_spatial_ref(&crs.spatial_ref()))?;
         self.placement.apply_to(dataset, self.transform.is_none())
@@ -108,6 +119,12 @@ impl Georeference {
             surface: crs.map_or(Surface::METRES, |crs| crs.surface),
         }
     }
+}
+
+pub(super) fn in_gdals_order(
+    GeoTransform { origin, column_step: column, row_step: row }: GeoTransform,
+) -> [f64; 6] {
+    [origin.x, column.x, row.x, origin.y, column.y, row.y]
 }
 
 /// Whether the columns run east and the rows north, by their units and within the globe.

@@ -25,6 +25,18 @@ pub(super) struct InputBand {
 }
 
 impl InputBand {
+    /// One whose cells are worked out, and not read.
+    pub fn derived(encoding: Encoding, is_alpha: bool, unit: &str) -> Self {
+        Self {
+            encoding,
+            alias: None,
+            has_mask_band: false,
+            alpha: None,
+            is_alpha,
+            unit: unit.into(),
+        }
+    }
+
     /// `alpha` is the number of the raster's alpha band.
     pub fn of(
         band: &RasterBand,

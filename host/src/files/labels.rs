@@ -110,6 +110,14 @@ impl Labels {
         Self { items, domains, bands: vec![BandLabels::default()], variable: None }
     }
 
+    /// One band that comes of no raster.
+    pub fn plain(meaning: Meaning) -> Self {
+        let unit = if let Meaning::Measure { unit, .. } = meaning { unit } else { "" };
+        let band =
+            BandLabels { unit: CString::new(unit).unwrap_or_default(), ..BandLabels::default() };
+        Self { bands: vec![band], ..Self::none() }
+    }
+
     /// For a result that is made of one of the bands of `dataset`, or of all that hold data.
     pub(super) fn of(dataset: &Dataset, numbers: &[usize], meaning: Meaning) -> Result<Self> {
         let handle = dataset.c_dataset();

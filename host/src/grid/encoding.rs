@@ -38,6 +38,13 @@ impl Encoding {
         Self { cell_type, nodata, scale: 1.0, offset: 0.0, masked: false }
     }
 
+    /// As `==`, but that a nodata of NaN equals another.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let are_nan = [self, other].iter().all(|it| it.nodata.is_some_and(Number::is_nan));
+        let without_nodata = |it: &Self| Self { nodata: None, ..*it };
+        without_nodata(self) == without_nodata(other) && (are_nan || self.nodata == other.nodata)
+    }
+
     pub fn is_scaled(&self) -> bool {
         (self.scale, self.offset) != (1.0, 0.0)
     }

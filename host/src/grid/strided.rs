@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::slice;
 
-use kernels_gpu::Span;
 use kernels_gpu::copy::{BLOCK, COPY_ROWS, Params};
+use kernels_gpu::{Span, SpanMut};
 use rayon::prelude::*;
 
 use crate::device::Backend;
@@ -60,6 +60,11 @@ impl<T: Cell> Grid<T> {
         }
     }
 
+    /// This grid on `device`, with any stride.
+    pub(crate) fn on(&self, device: &Device) -> Result<Packed<'_, T>> {
+        if self.device() == device { Ok(Packed::Same(self)) } else { self.dense_on(device) }
+    }
+
     /// For an operation whose CPU loop takes [rows](Self::row), and whose kernels take a dense grid.
     pub(crate) fn dense_on_gpu(&self) -> Result<Packed<'_, T>> {
         if self.device().is_gpu() { self.dense() } else { Ok(Packed::Same(self)) }
@@ -91,6 +96,11 @@ impl<T: Cell> Grid<T> {
     /// the rows may be somebody else's.
     pub(crate) fn strided_span(&self) -> (Span<T>, usize) {
         (self.cells.span(), self.stride)
+    }
+
+    /// Likewise, to write.
+    pub(crate) fn strided_span_mut(&mut self) -> SpanMut<T> {
+        self.cells.span_mut()
     }
 
     /// A row of a grid on the CPU.

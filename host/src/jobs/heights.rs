@@ -1,9 +1,10 @@
 //! The unit of elevations.
 
+use super::Units;
 use super::job::Job;
-use crate::files::Source;
+use crate::files::{Source, warn};
 use crate::grid::length::metres_in;
-use crate::{Error, Result};
+use crate::{Error, Result, Surface};
 
 pub(super) fn check_z_scale(z_scale: Option<f64>) -> Result<()> {
     match z_scale.filter(|&scale| !(scale > 0.0 && scale.is_finite())) {
@@ -30,4 +31,25 @@ pub(super) fn known_z_scales(
         ));
     }
     Ok(scales)
+}
+
+/// Elevations of no known unit are in that of the map.
+pub(super) fn z_scales(
+    job: &Job,
+    source: &Source,
+    bands: &[usize],
+    units: Units,
+    z_scale: Option<f64>,
+) -> Result<Vec<f64>> {
+    let (known, path) = (known_z_scales(job, source, bands, z_scale)?, source.path().display());
+    let usual = match (units, source.georeference().geometry().surface) {
+        (Units::Metres, Surface::Plane { metres_per_unit }) => metres_per_unit,
+        _ => 1.0,
+    };
+    if known[0].is_none() && usual != 1.0 {
+        warn(format!(
+            "The elevations of {path} are taken to be in its CRS's unit of {usual:.7} m. If they are in metres, pass `z_scale` 1."
+        ));
+    }
+    Ok(known.into_iter().map(|scale| scale.unwrap_or(usual)).collect())
 }

@@ -9,12 +9,10 @@ use super::engine::{Pass, Slot};
 use super::memory::Memory;
 use super::preview::Look;
 use super::supervisor::{Caller, supervise};
-use super::{Bands, Event, Flow, JobOptions, Report, Times};
+use super::{Event, Flow, JobOptions, Report, Times};
 use crate::device::choice::{Cost, DeviceChoice};
 use crate::device::pending::PendingDevice;
-use crate::files::{
-    self, Blueprint, Crs, Destination, Finished, Provenance, Sink, Source, Staged, warn,
-};
+use crate::files::{self, Blueprint, Crs, Destination, Finished, Sink, Staged};
 use crate::grid::Window;
 use crate::grid::encoding::{Encoding, check_nodata, default_nodata};
 use crate::sync::lock;
@@ -27,7 +25,7 @@ pub(super) struct Job<'a> {
     pub look: Look,
     /// The file of the preview. Unless the job draws its own, the first raster is drawn.
     pub preview: Option<Staged>,
-    input_crs: Option<Crs>,
+    pub input_crs: Option<Crs>,
     memory: Memory,
     claimed: Mutex<BTreeSet<PathBuf>>,
     times: Mutex<Times>,
@@ -125,63 +123,14 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Opens an input, with the options' nodata and CRS.
-    pub fn open(&self, path: &Path) -> Result<Source> {
-        let mut source =
-            self.stage(Stage::Read, || Source::open(path, self.options.input_nodata))?;
-        let parts =
-            Vec::from_iter(path.to_str().unwrap_or_default().split([':', '"']).map(Path::new));
-        let is_output =
-            |file: &&Path| file.canonicalize().is_ok_and(|it| lock(&self.claimed).contains(&it));
-        if let Some(file) = parts.into_iter().find(is_output).filter(|&file| file != path)
-            && let count @ 2.. = files::count_subdatasets(file)
-        {
-            warn(format!(
-                "{} holds {count} rasters, and the output will replace them all.",
-                file.display()
-            ));
-        }
-        self.input_crs.iter().for_each(|crs| source.assign(crs));
-        source.limit_cached(self.memory.cache);
-        if source.georeference().crs.as_ref().is_some_and(|it| it.provenance == Provenance::Assumed)
-        {
-            self.note(format_args!(
-                "{} is in degrees and has no CRS, so it is taken as WGS 84. `input_crs` gives it another.",
-                path.display()
-            ));
-        }
-        Ok(source)
+    /// Whether one of the outputs will replace this file.
+    pub fn will_replace(&self, file: &Path) -> bool {
+        file.canonicalize().is_ok_and(|it| lock(&self.claimed).contains(&it))
     }
 
-    /// Opens the input of a job that takes one band at a time, and lists the chosen ones. An
-    /// input may need room beside `output` for that.
-    pub fn open_bands(
-        &self,
-        path: &Path,
-        output: Option<&Destination>,
-    ) -> Result<(Source, Vec<usize>)> {
-        let mut source = self.open(path)?;
-        let all = source.data_bands();
-        let bands = match self.options.band {
-            Some(Bands::One(number)) => source.encoding(number).map(|_| vec![number])?,
-            Some(Bands::All) => {
-                let separate = |to: &Destination| {
-                    self.stage(Stage::Read, || source.separate_bands(to.staged()))
-                };
-                output.map_or(Ok(()), separate).map(|()| all)?
-            }
-            None if all.len() > 1 => {
-                warn(format!(
-                    "{} has {} bands, and all but the first will be left out. Pass `band` all to keep \
-                     them, or `band` 1 to say that you mean it.",
-                    path.display(),
-                    all.len()
-                ));
-                vec![1]
-            }
-            None => vec![1],
-        };
-        Ok((source, bands))
+    /// The bytes of GDAL's cache that reading may fill.
+    pub fn cache_bytes(&self) -> u64 {
+        self.memory.cache
     }
 
     /// Tells the caller of a choice that was made for them.

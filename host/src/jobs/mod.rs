@@ -27,12 +27,14 @@
 //! Fields mean what the command line's options do, as the manual describes them.
 
 mod add;
+mod calc;
 mod distance;
 mod engine;
 mod events;
 mod fill;
 mod heat;
 mod heights;
+mod inputs;
 mod job;
 mod kernel;
 mod memory;
@@ -47,6 +49,7 @@ mod units;
 mod workers;
 
 pub use self::add::{AddJob, AddSummary};
+pub use self::calc::{CalcJob, CalcSummary};
 pub use self::distance::{DistanceJob, DistanceSummary, Place, Slant};
 pub use self::events::{Event, Flow, Frame};
 pub use self::fill::{FillJob, FillSummary};
@@ -60,6 +63,6 @@ pub use self::terrain::{AspectJob, HillshadeJob, SlopeJob, TerrainSummary};
 pub use self::units::Units;
 pub use self::workers::keep_threads;
 pub use crate::device::choice::DeviceChoice;
-pub use crate::files::{Extent, abandon_outputs};
+pub use crate::files::{Extent, Resampling, abandon_outputs};
 pub use crate::grid::length::Length;
 pub use crate::picture::Colormap;

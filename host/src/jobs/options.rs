@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::{Colormap, DeviceChoice};
+use super::{Colormap, DeviceChoice, Resampling};
 use crate::{CellType, Number};
 
 /// What all jobs have in common. The default is the command line's.
@@ -19,12 +19,22 @@ pub struct JobOptions {
     pub memory: Option<u64>,
     /// The most cores to use. By default, all.
     pub threads: Option<NonZeroUsize>,
-    /// The band to read. By default, all for a sum, and otherwise the first.
+    /// The band to read. By default, all for a sum or an expression, and otherwise the first.
     pub band: Option<Bands>,
     /// A stored value that is missing too, in every input.
     pub input_nodata: Option<Number>,
     /// The CRS of inputs that declare none: a code such as `EPSG:32633`, a PROJ string, WKT or a file.
     pub input_crs: Option<String>,
+    /// A raster whose grid to compute on. By default, the first input that is one.
+    pub like: Option<PathBuf>,
+    /// How to bring rasters of another grid or CRS onto that. Without it they are refused.
+    pub resample: Option<Resampling>,
+    /// The layer of each vector input. It is needed if one has several.
+    pub layer: Option<String>,
+    /// An SQL condition that their features must meet.
+    pub filter: Option<String>,
+    /// The field that has the features' values. Without it they are 1, and other cells 0.
+    pub attribute: Option<String>,
     /// GDAL's name for the outputs' format, such as `COG`. By default, their extensions choose.
     pub format: Option<String>,
     /// The format's creation options, as keys and values.

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::slice;
 
-use super::heights::{check_z_scale, known_z_scales};
+use super::heights::{check_z_scale, z_scales};
 use super::job::Job;
 use super::kernel::Recipe;
 use super::{Event, Flow, JobOptions, Report, Units};
-use crate::files::{Meaning, Source, warn};
+use crate::files::{Meaning, Source};
 use crate::ops::terrain::Relief;
-use crate::{Result, Shading, Surface};
+use crate::{Result, Shading};
 
 /// Measures the steepness of each cell.
 #[derive(Clone, Debug)]
@@ -149,25 +149,4 @@ fn run(
         };
         Ok(recipe.work(job, &parameters)?.map(|_| TerrainSummary { units: counted }))
     })
-}
-
-/// Elevations of no known unit are in that of the map.
-fn z_scales(
-    job: &Job,
-    source: &Source,
-    bands: &[usize],
-    units: Units,
-    z_scale: Option<f64>,
-) -> Result<Vec<f64>> {
-    let (known, path) = (known_z_scales(job, source, bands, z_scale)?, source.path().display());
-    let usual = match (units, source.georeference().geometry().surface) {
-        (Units::Metres, Surface::Plane { metres_per_unit }) => metres_per_unit,
-        _ => 1.0,
-    };
-    if known[0].is_none() && usual != 1.0 {
-        warn(format!(
-            "The elevations of {path} are taken to be in its CRS's unit of {usual:.7} m. If they are in metres, pass `z_scale` 1."
-        ));
-    }
-    Ok(known.into_iter().map(|scale| scale.unwrap_or(usual)).collect())
 }

@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 use glam::{DAffine2, DVec2};
 use kernels_gpu::geodesy::{Ellipsoid, TERMS};
 
+use crate::grid::Window;
 use crate::{Error, Geometry, Result, Size, Surface};
 
 /// The flattest ellipsoid on which lengths keep their precision. Saturn's flattening is 0.098.
@@ -58,6 +59,48 @@ impl Ground {
         }
         Ok(Self { centres, unit, ellipsoid })
     }
+}
+
+/// The square metres in a cell of each row of a window, or on a plane in every cell. On an ellipsoid they
+/// are differences of the area between the equator and a parallel (Snyder, 1987, equation 3-12).
+pub(crate) fn cell_areas(geometry: Geometry, raster: Size, window: Window) -> Result<Vec<f64>> {
+    let Ground { centres, ellipsoid, .. } = Ground::new(geometry, raster)?;
+    let Some(Ellipsoid { radius, flattening, .. }) = ellipsoid else {
+        return Ok(vec![centres.matrix2.determinant().abs()]);
+    };
+    check_upright(geometry)?;
+    let eccentricity = (flattening * (2.0 - flattening)).sqrt();
+    let area = |row: usize| {
+        let [a, b] = [-0.5, 0.5].map(|edge| {
+            centres
+                .transform_point2(DVec2::new(0.0, row as f64 + edge))
+                .y
+                .clamp(-90.0, 90.0)
+                .to_radians()
+        });
+        // The differences are rearranged so that thin rows keep their digits.
+        let (rise, product) = (
+            2.0 * (0.5 * (a + b)).cos() * (0.5 * (b - a)).sin(),
+            eccentricity.powi(2) * a.sin() * b.sin(),
+        );
+        let [p, q] = [a, b].map(|latitude| 1.0 - (eccentricity * latitude.sin()).powi(2));
+        let angle = if eccentricity > 0.0 {
+            (eccentricity * rise / (1.0 - product)).atanh() / eccentricity
+        } else {
+            rise
+        };
+        let per_radian = 0.5
+            * (radius * (1.0 - flattening)).powi(2)
+            * (rise * (1.0 + product) / (p * q) + angle);
+        (per_radian * centres.x_axis.x.to_radians()).abs()
+    };
+    Ok((window.row..window.row + window.size.height).map(area).collect())
+}
+
+/// For a grid in degrees whose cells are taken to be alike along a row.
+pub(super) fn check_upright(geometry: Geometry) -> Result<()> {
+    let cause = "the grid is in degrees, and its rows do not follow the parallels; make it upright with gdalwarp";
+    if geometry.transform.is_upright() { Ok(()) } else { Err(unmeasurable(cause)) }
 }
 
 /// The columns and rows of a grid's corner cells.

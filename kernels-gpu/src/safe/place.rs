@@ -38,7 +38,7 @@ impl Place {
     }
 
     #[inline(always)]
-    pub(super) fn on(ground: GroundRow, column: usize, row: usize) -> Self {
+    pub(crate) fn on(ground: GroundRow, column: usize, row: usize) -> Self {
         Self { ground, column, row }
     }
 

@@ -80,7 +80,8 @@ def meta(ndim: int, dtype: Any) -> np.ndarray:
 def elementwise(function: Callable[..., Any], arrays: list[Any], dtype: np.dtype) -> Any:
     ndim = max(array.ndim for array in arrays)
     indexed = [it for array in arrays for it in (array, tuple(range(ndim - array.ndim, ndim)))]
-    return da.blockwise(function, tuple(range(ndim)), *indexed, meta=meta(ndim, dtype), token="add")
+    name = getattr(function, "func", function).__name__
+    return da.blockwise(function, tuple(range(ndim)), *indexed, meta=meta(ndim, dtype), token=name)
 
 
 def each_block(

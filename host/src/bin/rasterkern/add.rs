@@ -2,12 +2,11 @@
 
 use std::ffi::OsString;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rasterkern::jobs::{AddJob, AddSummary, Extent};
 use rasterkern::{Error, Overflow, Result};
 use serde_json::json;
 
-use rasterkern::cli::common::{Common, Output};
+use rasterkern::cli::common::{Common, Output, extent, overflow};
 use rasterkern::cli::console::Console;
 
 /// Add rasters and numbers, cell by cell
@@ -36,22 +35,6 @@ pub(super) struct Arguments {
     extent: Extent,
     #[command(flatten)]
     pub common: Common,
-}
-
-fn overflow() -> impl TypedValueParser<Value = Overflow> {
-    PossibleValuesParser::new(["error", "saturate", "wrap"]).map(|word| match &*word {
-        "saturate" => Overflow::Saturate,
-        "wrap" => Overflow::Wrap,
-        _ => Overflow::Error,
-    })
-}
-
-fn extent() -> impl TypedValueParser<Value = Extent> {
-    PossibleValuesParser::new(["same", "intersect", "union"]).map(|word| match &*word {
-        "intersect" => Extent::Intersect,
-        "union" => Extent::Union,
-        _ => Extent::Same,
-    })
 }
 
 pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {

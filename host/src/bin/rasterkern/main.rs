@@ -2,6 +2,7 @@
 
 mod add;
 mod allocator;
+mod calc;
 mod devices;
 mod distance;
 mod each;

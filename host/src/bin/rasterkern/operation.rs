@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use rasterkern::Result;
 
-use crate::{add, distance, fill, heat, proximity, terrain};
+use crate::{add, calc, distance, fill, heat, proximity, terrain};
 use rasterkern::cli::common::Common;
 use rasterkern::cli::console::Console;
 
 #[derive(Clone, clap::Subcommand)]
 pub(super) enum Operation {
     Add(add::Arguments),
+    Calc(calc::Arguments),
     Distance(distance::Arguments),
     Proximity(proximity::Arguments),
     Fill(fill::Arguments),
@@ -24,6 +25,7 @@ impl Operation {
     pub fn run(self, console: &mut Console) -> Result<()> {
         match self {
             Self::Add(arguments) => add::run(arguments, console),
+            Self::Calc(arguments) => calc::run(arguments, console),
             Self::Distance(arguments) => distance::run(arguments, console),
             Self::Proximity(arguments) => proximity::run(arguments, console),
             Self::Fill(arguments) => fill::run(arguments, console),
@@ -37,6 +39,7 @@ impl Operation {
     pub fn common(&mut self) -> &mut Common {
         match self {
             Self::Add(add::Arguments { common, .. })
+            | Self::Calc(calc::Arguments { common, .. })
             | Self::Distance(distance::Arguments { common, .. })
             | Self::Proximity(proximity::Arguments { common, .. })
             | Self::Fill(fill::Arguments { common, .. })
@@ -51,6 +54,7 @@ impl Operation {
     pub fn inputs(&self) -> Vec<&Path> {
         match self {
             Self::Add(it) => it.operands.iter().map(Path::new).collect(),
+            Self::Calc(it) => it.inputs.iter().map(|(_, file)| file.as_path()).collect(),
             Self::Distance(distance::Arguments { input, .. })
             | Self::Proximity(proximity::Arguments { input, .. })
             | Self::Fill(fill::Arguments { input, .. }) => vec![input],
@@ -65,6 +69,7 @@ impl Operation {
     pub fn outputs(&mut self) -> Vec<PathBuf> {
         let own = match &*self {
             Self::Add(add::Arguments { output, .. })
+            | Self::Calc(calc::Arguments { output, .. })
             | Self::Distance(distance::Arguments { output, .. })
             | Self::Fill(fill::Arguments { output, .. }) => vec![Some(output.path.clone())],
             Self::Proximity(it) => {

@@ -17,11 +17,13 @@ use rasterkern::cli::quantity::finite;
 #[derive(Clone, clap::Args)]
 #[command(after_help = "Examples:
   rasterkern proximity roads.tif -o metres.tif
+  rasterkern proximity roads.gpkg --like dem.tif --where \"kind = 'paved'\" -o metres.tif
+  rasterkern proximity dem.tif --targets \"a > 2000\" -o metres.tif
   rasterkern proximity N48W125.hgt --target-values 0 --keep-nodata -o coast.tif
   rasterkern proximity rivers.tif --max-distance 200 --fixed-value 1 --ot Byte -o buffer.tif
   rasterkern proximity wells.tif -o metres.tif --nearest-value well.tif --direction bearing.tif")]
 pub(super) struct Arguments {
-    /// The raster that holds the targets
+    /// The raster that holds the targets, or a vector file of them with --like
     #[arg(value_name = "IN")]
     pub input: PathBuf,
     #[command(flatten)]
@@ -29,6 +31,9 @@ pub(super) struct Arguments {
     /// The values that are targets, which may include nodata [default: all but 0 and nodata]
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = |text: &str| text.trim().parse::<Number>())]
     target_values: Vec<Number>,
+    /// A test that picks the targets, such as "a > 2000", in the language of calc
+    #[arg(long, value_name = "EXPR", conflicts_with = "target_values", allow_hyphen_values = true)]
+    targets: Option<String>,
     #[command(flatten)]
     units: Units,
     /// Leave cells missing that are farther than this from any target, such as 500 or 2km
@@ -53,6 +58,7 @@ pub(super) struct Arguments {
 pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
     let mut job = ProximityJob::new(arguments.input, arguments.output.path);
     job.target_values = arguments.target_values;
+    job.targets = arguments.targets.as_deref().map(str::parse).transpose()?;
     job.units = arguments.units.into();
     job.max_distance = arguments.max_distance;
     job.fixed_value = arguments.fixed_value;

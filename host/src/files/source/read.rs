@@ -2,17 +2,14 @@
 
 use rayon::prelude::*;
 
-use super::Source;
+use super::{Cells, Source};
 use crate::device::cpu;
-use crate::files::band::{self, Layout};
 use crate::files::{Listener, Offset};
 use crate::grid::Window;
 use crate::{Cell, Result, Size};
 
 /// Cells that are decoded in one go when a large window is read.
 const PIECE_CELLS: usize = 1 << 19;
-/// About how many bytes of interleaved bands are decoded before they are sorted into their buffers.
-const INTERLEAVED_BYTES: usize = 4 << 20;
 
 /// Where one band of a window goes. `mask` gets 0 where a mask or alpha band says that a cell is
 /// missing, and another value elsewhere; an empty one leaves that out.
@@ -20,6 +17,34 @@ pub(crate) struct Target<'a> {
     pub band: usize,
     pub cells: &'a mut [u8],
     pub mask: &'a mut [u8],
+}
+
+/// A window of a raster, and where its cells go in a [`Target`]: from index `first` on, in rows of `stride`.
+#[derive(Clone, Copy)]
+pub(super) struct Placed {
+    pub window: Window,
+    pub first: usize,
+    pub stride: usize,
+}
+
+impl Placed {
+    /// The tiles of a raster that it touches. They do not depend on the window, and so neither do their cells.
+    pub fn tiles(self, tile: Size, raster: Size) -> impl Iterator<Item = Window> {
+        self.window.aligned(tile, raster).split(tile)
+    }
+
+    /// Copies what it has of a tile, whose bytes are `from`.
+    pub fn copy(self, tile: Window, from: &[u8], to: &mut [u8]) {
+        let Some(Window { column, row, size }) = self.window.overlap(tile) else { return };
+        let each = from.len() / tile.size.cells();
+        for row in row..row + size.height {
+            let source = (row - tile.row) * tile.size.width + column - tile.column;
+            let start =
+                self.first + (row - self.window.row) * self.stride + column - self.window.column;
+            to[start * each..][..size.width * each]
+                .copy_from_slice(&from[source * each..][..size.width * each]);
+        }
+    }
 }
 
 impl Source {
@@ -42,7 +67,7 @@ impl Source {
         window: Window,
         targets: &mut [Target],
     ) -> Result<()> {
-        let infos = targets.iter().map(|it| self.band(it.band)).collect::<Result<Vec<_>>>()?;
+        targets.iter().try_for_each(|it| self.band(it.band).map(drop))?;
         let overlap = |start: usize, len: usize, offset: isize, own_len: usize| {
             let start = start as isize - offset;
             let [first, end] =
@@ -62,73 +87,16 @@ impl Source {
             return Ok(());
         }
 
-        let (first, together) = (top * stride + left, self.is_interleaved && targets.len() > 1);
-        self.cells().read(&self.path, |dataset| {
-            if together {
-                self.read_interleaved(dataset, own, (first, stride), targets)?;
+        let placed = Placed { window: own, first: top * stride + left, stride };
+        match &self.cells {
+            Cells::File(file) => file.read(self, placed, targets),
+            Cells::Warped(warped) => {
+                targets.iter_mut().try_for_each(|target| warped.read(placed, target))
             }
-            for (Target { band, cells, mask }, info) in targets.iter_mut().zip(&infos) {
-                let (band, cell_type) = (dataset.rasterband(*band)?, info.encoding.cell_type);
-                if !together {
-                    let layout = Layout { code: band::type_code(cell_type), stride };
-                    band::read(&band, own, layout, &mut cells[first * cell_type.bytes()..])?;
-                }
-                if !mask.is_empty() {
-                    info.read_mask(dataset, &band, own, stride, &mut mask[first..])?;
-                }
-                // These blocks will not be asked for again, and the next ones can have their memory.
-                if self.bands.len() == 1
-                    && self.has_random_access()
-                    && own.is_aligned(self.block, self.size())
-                {
-                    band::flush(&band)?;
-                }
-            }
-            // SAFETY: no precondition.
-            if unsafe { gdal_sys::GDALGetCacheUsed64() } > self.most_cached {
-                dataset.rasterbands().try_for_each(|band| band::flush(&band?))?;
-            }
-            Ok(())
-        })?;
-        for (target, info) in targets.iter_mut().zip(infos) {
-            info.replace_alias(
-                &mut target.cells[..window.size.cells() * info.encoding.cell_type.bytes()],
-            );
-        }
-        Ok(())
-    }
-
-    /// Reads a few blocks at a time in all bands, so that none has left GDAL's cache before its last band
-    /// is taken. The cells go to the targets from index `first` on, in rows of `stride`.
-    fn read_interleaved(
-        &self,
-        dataset: &gdal::Dataset,
-        window: Window,
-        (first, stride): (usize, usize),
-        targets: &mut [Target],
-    ) -> gdal::errors::Result<()> {
-        let numbers: Vec<_> = targets.iter().map(|target| target.band).collect();
-        let cell_type = self.bands[0].encoding.cell_type;
-        let code = band::type_code(cell_type).unwrap_or(gdal_sys::GDALDataType::GDT_Byte);
-        let (cell, Size { width, height }) = (cell_type.bytes(), self.block);
-        let most = INTERLEAVED_BYTES / (cell * numbers.len());
-        let columns = ((most / self.block.cells()).max(1) * width).min(window.size.width);
-        let piece = Size::new(
-            columns,
-            ((most / (columns * height)).max(1) * height).min(window.size.height),
-        );
-        let mut bytes = vec![0; piece.cells() * cell * numbers.len()];
-        for part in window.split(piece) {
-            band::read_together(dataset, &numbers, part, code, &mut bytes)?;
-            let start = first + (part.row - window.row) * stride + part.column - window.column;
-            for (target, band) in targets.iter_mut().zip(bytes.chunks(part.size.cells() * cell)) {
-                let rows = target.cells[start * cell..].chunks_mut(stride * cell);
-                for (to, from) in rows.zip(band.chunks(part.size.width * cell)) {
-                    to[..from.len()].copy_from_slice(from);
-                }
+            Cells::Burnt(burnt) => {
+                targets.iter_mut().try_for_each(|target| burnt.read(placed, target))
             }
         }
-        Ok(())
     }
 
     /// Reads numbers as `f32` or `f64`, with scale and offset applied and NaN for missing cells.

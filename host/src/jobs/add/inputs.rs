@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use crate::files::{Georeference, Offset, Source, warn};
+use crate::Result;
+use crate::files::{Offset, Source, warn};
 use crate::grid::encoding::Encoding;
 use crate::grid::length::metres_in;
+use crate::jobs::Bands;
 use crate::jobs::engine::Input;
-use crate::{Error, Result};
+use crate::jobs::inputs::Layers;
 
 /// The bands to read, and which of them make each band of the sum.
 pub(super) struct Inputs<'a> {
@@ -23,43 +25,18 @@ pub(super) struct Term<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    /// A raster of one band is added to each band of the others, so `band` picks only among several.
-    pub fn new(
-        sources: &[&'a Source],
-        offsets: &[Offset],
-        result: &Georeference,
-        band: Option<usize>,
-    ) -> Result<Self> {
-        let all_single = sources.iter().all(|source| source.data_bands().len() == 1);
-        let chosen = |source: &&Source| match (band, source.data_bands()) {
-            (Some(band), all) if all.len() > 1 || all_single => vec![band],
-            (_, all) => all,
-        };
-        let numbers: Vec<_> = sources.iter().map(chosen).collect();
-        let widest = (0..sources.len()).max_by_key(|&index| numbers[index].len()).unwrap_or(0);
-        let mut inputs = Self { bands: Vec::new(), sums: vec![Vec::new(); numbers[widest].len()] };
-
-        for ((&source, &offset), numbers) in sources.iter().zip(offsets).zip(&numbers) {
-            if numbers.len() != 1 && numbers.len() != inputs.sums.len() {
-                let (first, second) = (sources[widest].path().display(), source.path().display());
-                let cause = format!(
-                    "they have {} and {} bands; pick one with `band`",
-                    inputs.sums.len(),
-                    numbers.len()
-                );
-                return Err(Error::data(format!("add {first} and {second}"), cause));
+    pub fn new(layers: &'a Layers, band: Option<Bands>) -> Result<Self> {
+        let (numbers, widest) =
+            layers.pair_bands(&Vec::from_iter(0..layers.sources.len()), band, "add")?;
+        let mut inputs =
+            Self { bands: Vec::new(), sums: vec![Vec::new(); numbers[widest.unwrap_or(0)].len()] };
+        for (index, (source, numbers)) in layers.sources.iter().zip(&numbers).enumerate() {
+            for (turn, terms) in inputs.sums.iter_mut().enumerate() {
+                terms.push(inputs.bands.len() + turn % numbers.len());
             }
-            for (index, terms) in inputs.sums.iter_mut().enumerate() {
-                terms.push(inputs.bands.len() + index % numbers.len());
-            }
-            let reaches = |start: isize, len: usize, end: usize| {
-                start <= 0 && start + len as isize >= end as isize
-            };
-            let covers_all = reaches(offset.columns, source.size().width, result.size.width)
-                && reaches(offset.rows, source.size().height, result.size.height);
             for &number in numbers {
-                let mut encoding = source.encoding(number)?;
-                encoding.masked |= !covers_all;
+                let (offset, mut encoding) = (layers.offsets[index], source.encoding(number)?);
+                encoding.masked |= !layers.is_covered_by(index);
                 inputs.bands.push(Term { source, number, offset, encoding });
             }
         }

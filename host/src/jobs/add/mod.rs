@@ -9,11 +9,11 @@ use kernels_gpu::stored::Exceptions;
 use self::inputs::Inputs;
 use super::engine::{Cells, Demand, Output, Pass, Slot};
 use super::job::{Job, Outcome};
-use super::{Bands, Event, Extent, Flow, JobOptions, Report};
+use super::{Event, Extent, Flow, JobOptions, Report};
 use crate::device::choice::Cost;
-use crate::files::{self, Blueprint, Meaning, Source};
+use crate::files::{self, Blueprint, Meaning};
 use crate::grid::encoding::check_exceptions;
-use crate::ops::add::result::Prospect;
+use crate::ops::add::result::outlook;
 use crate::ops::add::{Operand, Rules, add_into};
 use crate::{CellType, Error, Number, Overflow, Result};
 
@@ -82,14 +82,9 @@ impl AddJob {
         let Self { overflow, skip_nodata: skip_missing, extent, .. } = *self;
         let constant = self.constants.iter().copied().fold(Number::Integer(0), Number::plus);
         let destination = job.claim_raster(&self.output)?;
-        let sources = self.inputs.iter().map(|path| job.open(path)).collect::<Result<Vec<_>>>()?;
-        let sources: Vec<&Source> = sources.iter().collect();
-        let (georeference, offsets) = files::align(sources[0], &sources[1..], extent)?;
-        let band = match job.options.band {
-            Some(Bands::One(number)) => Some(number),
-            Some(Bands::All) | None => None,
-        };
-        let inputs = Inputs::new(&sources, &offsets, &georeference, band)?;
+        let layers =
+            job.open_all(&Vec::from_iter(self.inputs.iter().map(PathBuf::as_path)), extent)?;
+        let (georeference, inputs) = (layers.grid.clone(), Inputs::new(&layers, job.options.band)?);
         inputs.warn_of_units()?;
         if extent == Extent::Union && skip_missing {
             inputs.warn_of_shared_edges();
@@ -101,7 +96,7 @@ impl AddJob {
             .map(|terms| terms.iter().map(|&term| inputs.bands[term].encoding).collect())
             .collect();
         let nodata = job.options.nodata.or(destination.fixed_nodata());
-        let encoding = Prospect { bands: &encodings, constant, skip_missing }.encoding(
+        let encoding = outlook(&encodings, constant, skip_missing)?.encoding(
             job.options.cell_type,
             nodata,
             &destination.cell_types(),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::device::pending::PendingDevice;
-use crate::files::{self, Blueprint, Destination, Extent, Georeference, Labels, Meaning, Source};
+use crate::files::{Blueprint, Destination, Extent, Georeference, Labels, Meaning, Source};
 use crate::jobs::Units;
 use crate::jobs::job::{Job, Stage};
 use crate::{
@@ -25,12 +25,30 @@ impl Input {
         sources: Option<&Path>,
         output: Option<&Destination>,
     ) -> Result<Self> {
-        let (start, bands) = start.map(|path| job.open_bands(path, output)).transpose()?.unzip();
-        let sources = sources.map(|path| job.open(path)).transpose()?;
-        if let (Some(start), Some(sources)) = (&start, &sources) {
-            files::align(start, &[sources], Extent::Same)?;
+        let (paths, has_start) =
+            (Vec::from_iter(start.into_iter().chain(sources)), start.is_some());
+        if paths.is_empty() && job.options.like.is_none() {
+            return Ok(Self { start: None, sources: None, bands: vec![1] });
         }
-        Ok(Self { start, sources, bands: bands.unwrap_or(vec![1]) })
+        if let Some(like) = job.options.like.as_ref().filter(|_| !has_start) {
+            return Err(Error::argument(
+                "grid",
+                like.display(),
+                "the built-in scene has its own; give a raster to start from",
+            ));
+        }
+        let mut opened = job.open_all(&paths, Extent::Same)?.sources.into_iter();
+        let (mut start, sources) = (has_start.then(|| opened.next()).flatten(), opened.next());
+        if let Some(vector) = sources
+            .as_ref()
+            .filter(|it| it.features_off_grid().is_some() && job.options.attribute.is_none())
+        {
+            let remedy =
+                "it is a vector file; name the field that has its temperatures with `attribute`";
+            return Err(Error::argument("sources", vector.path().display(), remedy));
+        }
+        let bands = start.as_mut().map_or(Ok(vec![1]), |start| job.choose_bands(start, output))?;
+        Ok(Self { start, sources, bands })
     }
 
     pub fn size(&self) -> Size {

@@ -1,7 +1,7 @@
 //! Which band of which raster each of a kernel's inputs gets.
 
 use super::Recipe;
-use crate::files::{self, Destination, Extent, Labels, Meaning, Source};
+use crate::files::{Destination, Extent, Labels, Meaning, Source};
 use crate::jobs::JobOptions;
 use crate::jobs::engine::Input;
 use crate::jobs::job::Job;
@@ -43,16 +43,15 @@ impl Rasters {
     }
 
     pub fn open(recipe: &Recipe, job: &Job, output: Option<&Destination>) -> Result<Self> {
-        let open = |path: &std::path::PathBuf| match recipe.bands {
-            [] => job.open_bands(path, output),
-            _ => Ok((job.open(path)?, Vec::new())),
+        let paths = Vec::from_iter(recipe.inputs.iter().map(std::path::PathBuf::as_path));
+        let mut sources = job.open_all(&paths, Extent::Same)?.sources;
+        let bands = match recipe.bands {
+            [] => sources
+                .iter_mut()
+                .map(|source| job.choose_bands(source, output))
+                .collect::<Result<_>>()?,
+            given => given.iter().map(|&band| vec![band]).collect(),
         };
-        let (sources, mut bands): (Vec<_>, Vec<_>) =
-            recipe.inputs.iter().map(open).collect::<Result<_>>()?;
-        if !recipe.bands.is_empty() {
-            bands = recipe.bands.iter().map(|&band| vec![band]).collect();
-        }
-        files::align(&sources[0], &Vec::from_iter(&sources[1..]), Extent::Same)?;
         let rasters = Self { sources, bands };
         let (model, turns) = (rasters.model(), rasters.turns());
         if let Some(odd) = rasters.bands.iter().position(|bands| ![1, turns].contains(&bands.len()))

@@ -11,27 +11,34 @@ use std::path::PathBuf;
 
 use self::results::{Sinks, Wanted};
 use self::targets::Band;
+use super::calc::formula::{Formula, Named, Setting};
 use super::job::{Job, Outcome, Stage};
 use super::units::about;
 use super::{Event, Flow, JobOptions, Length, Report, Units};
-use crate::files::{Blueprint, Destination, Meaning, warn};
+use crate::files::{Blueprint, Destination, Meaning, Offset, Source, warn};
 use crate::grid::encoding::Encoding;
+use crate::ops::calc::Program;
 use crate::ops::proximity::{Finder, Shape};
-use crate::{CellType, Error, Number, Result};
+use crate::{CellType, Error, Expression, Number, Result};
 
 /// The share of the job that finding the targets counts as.
 const SCAN_SHARE: f64 = 0.3;
+
+/// What a test for targets calls the input.
+const INPUT_NAME: &str = "a";
 
 /// Measures from every cell to its nearest target, exactly.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ProximityJob {
-    /// The raster that holds the targets. A bit for each of its cells is held beside the memory's cap.
+    /// The raster or vector file that holds the targets. A bit for each of its cells is held beside the memory's cap.
     pub input: PathBuf,
     /// The raster of distances to write.
     pub output: PathBuf,
     /// The values that are targets. If there are none, every cell is that is neither 0 nor missing.
     pub target_values: Vec<Number>,
+    /// A test that picks the targets instead, in which the input is `a`.
+    pub targets: Option<Expression>,
     /// What to measure in.
     pub units: Units,
     /// Leave cells missing that are farther than this from any target.
@@ -65,6 +72,7 @@ impl ProximityJob {
             input: input.into(),
             output: output.into(),
             target_values: Vec::new(),
+            targets: None,
             units: Units::default(),
             max_distance: None,
             fixed_value: None,
@@ -78,7 +86,41 @@ impl ProximityJob {
     /// Runs it, and calls `on_event` on this thread meanwhile.
     pub fn run(&self, on_event: impl FnMut(Event) -> Flow) -> Result<Report<ProximitySummary>> {
         self.units.check()?;
+        if let Some(test) = &self.targets {
+            test.check_names(&[INPUT_NAME])?;
+            if !self.target_values.is_empty() {
+                return Err(Error::argument(
+                    "test for targets",
+                    test,
+                    "`target_values` picks them too; give one of the two",
+                ));
+            }
+        }
         Job::run(&self.options, on_event, |job| self.work(job))
+    }
+
+    fn test<'a>(&self, job: &Job, source: &'a Source, band: usize) -> Result<Option<Formula<'a>>> {
+        let named = Named {
+            name: INPUT_NAME,
+            source,
+            offset: Offset::default(),
+            is_partial: false,
+            bands: vec![band],
+        };
+        let (size, transform) = (source.size(), source.georeference().transform);
+        let setting = Setting {
+            rasters: vec![named],
+            constants: &[],
+            size,
+            transform,
+            model: source,
+            units: self.units,
+            z_scale: None,
+        };
+        self.targets
+            .as_ref()
+            .map(|test| Formula::new(job, test, &setting, 1, Program::test))
+            .transpose()
     }
 
     fn work(&self, job: &Job) -> Result<Outcome<ProximitySummary>> {
@@ -87,7 +129,16 @@ impl ProximityJob {
             |path: &Option<PathBuf>| path.as_ref().map(|path| job.claim_raster(path)).transpose();
         let (values, bearings) = (claim(&self.nearest_value)?, claim(&self.direction)?);
         let (source, bands) = job.open_bands(&self.input, Some(&destination))?;
-        let input = |&band| Band::new(&source, band, &self.target_values);
+        if let Some(count @ 1..) = source.features_off_grid() {
+            warn(format!(
+                "{count} feature(s) of {} lie wholly or partly off the grid. What is off it is not measured to, \
+                 so distances near the edges can be too long.",
+                source.path().display()
+            ));
+        }
+        self.targets.iter().flat_map(|test| test.doubts(&[])).for_each(warn);
+        let input =
+            |&band| Band::new(&source, band, &self.target_values, self.test(job, &source, band)?);
         let inputs = bands.iter().map(input).collect::<Result<Vec<_>>>()?;
         let (size, georeference) = (source.size(), source.georeference());
         let geometry = self.units.geometry(&source);
@@ -103,6 +154,15 @@ impl ProximityJob {
             return Err(Error::data(
                 action,
                 "its bands differ in type, nodata or scale; pick one with `band`",
+            ));
+        }
+        let lacks_nodata =
+            inputs[0].encoding.nodata.is_none() && !inputs[0].encoding.cell_type.is_float();
+        if values.is_some() && self.targets.is_some() && can_be_missing && lacks_nodata {
+            let cause = "any value could be a target's, so none is left for cells that have no target; name one with `input_nodata`";
+            return Err(Error::data(
+                format!("write the nearest values in {}", source.path().display()),
+                cause,
             ));
         }
         let create = |destination: Destination, encoding, meaning| {

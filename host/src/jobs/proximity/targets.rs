@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 
+use kernels_gpu::stored::Storage;
 use kernels_gpu::with_cell_type;
 
 use crate::Number;
+use crate::device::Transfer;
 use crate::files::Source;
 use crate::grid::Window;
 use crate::grid::encoding::{Encoding, Overflow};
+use crate::jobs::calc::formula::Formula;
 use crate::jobs::engine::{Input, Pass, Plan, Slot};
 use crate::jobs::job::Job;
 use crate::ops::proximity::{NO_CELL, STRIP, TargetMask, Targets};
-use crate::{Error, Result, Size};
+use crate::{CellType, Error, Result, Size};
 
 /// Cells that are decoded in one go, where the file's blocks and the memory allow.
 const PIECE_CELLS: usize = 1 << 19;
@@ -22,12 +25,25 @@ pub(super) struct Band<'a> {
     pub encoding: Encoding,
     listed: &'a [Number],
     targets: Targets,
+    /// What picks the targets instead.
+    test: Option<Formula<'a>>,
 }
 
 impl<'a> Band<'a> {
-    pub fn new(source: &'a Source, number: usize, listed: &'a [Number]) -> Result<Self> {
+    pub fn new(
+        source: &'a Source,
+        number: usize,
+        listed: &'a [Number],
+        test: Option<Formula<'a>>,
+    ) -> Result<Self> {
         let (input, encoding) = (Input::stored(source, number)?, source.encoding(number)?);
-        Ok(Self { input, number, encoding, listed, targets: Targets::new(encoding, listed) })
+        // A feature is a target even if its value is 0.
+        let has_values = source.features_off_grid().is_some() && encoding.nodata.is_some();
+        let targets = match (has_values && listed.is_empty()) || test.is_some() {
+            true => Targets::all_valid(encoding),
+            false => Targets::new(encoding, listed),
+        };
+        Ok(Self { input, number, encoding, listed, targets, test })
     }
 
     /// Reads the whole band into a mask, as this `share` of the job.
@@ -36,7 +52,11 @@ impl<'a> Band<'a> {
         let threads = rayon::current_num_threads();
         let slots =
             if self.input.source.has_random_access() { 2 * threads - 1 } else { threads.min(2) };
-        let most = job.memory() as usize / slots / (self.input.cell_bytes() + 1);
+        let inputs =
+            self.test.as_ref().map_or(vec![self.input.clone()], |test| test.inputs.clone());
+        let most = job.memory() as usize
+            / slots
+            / (inputs.iter().map(Input::cell_bytes).sum::<usize>() + 1);
         let width = match block.width.is_multiple_of(STRIP) {
             true => (PIECE_CELLS / block.height).max(1).next_multiple_of(block.width),
             false => size.width,
@@ -49,32 +69,49 @@ impl<'a> Band<'a> {
             slots,
         );
 
-        let mask = TargetMask::new(size)?;
-        let mark = |slot: &mut Slot<()>| {
-            let (cells, len) =
-                (&slot.inputs[0], slot.window.size.width * self.encoding.cell_type.bytes());
-            let stored = cells.stored.host();
+        let plan = Plan { halo: self.test.as_ref().map_or(0, Formula::halo), ..plan };
+
+        let (mask, truths) = (TargetMask::new(size)?, Encoding::plain(CellType::Byte, None));
+        let mark = |slot: &mut Slot<Transfer<u8>>| {
+            let (core, width) = (slot.core, slot.core.size.width);
+            let Some(test) = &self.test else {
+                let (cells, len) = (&slot.inputs[0], width * self.encoding.cell_type.bytes());
+                let stored = cells.stored.host();
+                mask.mark(
+                    &self.targets,
+                    core,
+                    |row| &stored[row * len..][..len],
+                    cells.mask.host(),
+                );
+                return Ok(());
+            };
+            // Where the test is missing, it is stored as 0.
+            let storage = Storage { can_mark_missing: true, ..truths.storage(Overflow::Error) };
+            slot.state.resize(core.size.cells())?;
+            test.prepare(&slot.device, [slot.window, core], &mut slot.inputs, storage)?(
+                0,
+                slot.state.on(&slot.device)?,
+            )?;
+            let results = slot.state.host();
             mask.mark(
-                &self.targets,
-                slot.window,
-                |row| &stored[row * len..][..len],
-                cells.mask.host(),
+                &Targets::new(truths, &[]),
+                core,
+                |row| &results[row * width..][..width],
+                &[],
             );
             Ok(())
         };
-        job.stream(
-            Pass::new(plan, vec![self.input.clone()], Vec::new()),
-            plan.windows(),
-            share,
-            mark,
-            |_| Ok(()),
-        )?;
+        job.stream(Pass::new(plan, inputs, Vec::new()), plan.windows(), share, mark, |_| Ok(()))?;
         Ok(mask)
     }
 
     pub fn without_targets(&self) -> Error {
         let values: Vec<_> = self.listed.iter().map(Number::to_string).collect();
         let cause = match values.is_empty() {
+            true if self.test.is_some() => "no cell passes the test of `targets`".into(),
+            true if self.input.source.features_off_grid().is_some() => {
+                "no feature takes a cell; a polygon takes those whose centres it holds".into()
+            }
             true => "every cell is 0 or missing; name the targets with `target_values`".into(),
             false => {
                 format!("no cell is {}; check `target_values` and `band`", values.join(" or "))

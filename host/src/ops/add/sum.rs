@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kernels_gpu::stored::Exceptions;
 use rayon::prelude::*;
 
-use super::{Operand, Rules, add_into, result};
+use super::{Operand, Rules, add_into};
 use crate::Number;
 use crate::device::cpu;
 use crate::grid::encoding::{Encoding, Overflow, check_exceptions, check_nodata};
@@ -120,7 +120,7 @@ impl<'a> Sum<'a> {
         }
         let nodata = match self.nodata {
             Some(nodata) => Some(check_nodata(nodata, T::TYPE)?),
-            None => result::inherited_nodata(self.terms.iter().map(|it| &it.encoding), T::TYPE),
+            None => self.terms.iter().find_map(|it| it.encoding.nodata?.as_stored_in(T::TYPE)),
         };
         let rules = Rules {
             constant: self.constant,

@@ -3,7 +3,7 @@
 use kernels_gpu::safe::GroundRow;
 
 use crate::grid::Window;
-use crate::ops::ground::{Ground, unmeasurable};
+use crate::ops::ground::{Ground, check_upright};
 use crate::{Geometry, Result, Size};
 
 /// One for each row of a window, or on a plane one for all.
@@ -20,11 +20,7 @@ pub(crate) fn ground_rows(
     if ellipsoid.is_none() {
         return Ok(vec![shape(0.0)]);
     }
-    if !geometry.transform.is_upright() {
-        return Err(unmeasurable(
-            "the grid is in degrees, and its rows do not follow the parallels; make it upright with gdalwarp",
-        ));
-    }
+    check_upright(geometry)?;
     // A row that is centred on a pole has no width there, so it is measured in the half that is on the globe.
     let (first, step) = (centres.translation.y, centres.matrix2.y_axis.y);
     let [south, north] = [-90.0, 90.0].map(|pole| (pole - first) / step);

@@ -52,6 +52,12 @@ impl Targets {
         }
     }
 
+    /// The cells that are not missing.
+    pub fn all_valid(encoding: Encoding) -> Self {
+        let ranges = Vec::from_iter(encoding.nodata.map(|_| encoding.missing_cells()));
+        Self { cell_type: encoding.cell_type, ranges, within: false, nan: false }
+    }
+
     pub(super) fn rule(&self, ranges: Span<Nodata>) -> Rule {
         Rule { ranges, within: self.within, nan: self.nan }
     }

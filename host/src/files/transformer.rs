@@ -1,0 +1,96 @@
+//! From the cells of one grid to those of another, exactly, as `gdalwarp -et 0` goes.
+
+use std::ffi::{c_int, c_void};
+use std::ptr;
+
+use gdal::Dataset;
+use gdal::errors::{GdalError, Result};
+use glam::DVec2;
+
+use super::{Crs, Georeference};
+use crate::Size;
+
+unsafe extern "C" {
+    fn VRTCreate(width: c_int, height: c_int) -> gdal_sys::GDALDatasetH;
+}
+
+pub(super) struct Transformer(*mut c_void);
+
+/// A raster without bands, in no file. Heights are left out of its CRS, so that none is shifted.
+pub(super) fn outline(grid: &Georeference) -> Result<Dataset> {
+    let (width, height) = (grid.size.width.try_into()?, grid.size.height.try_into()?);
+    // SAFETY: GDAL returns a dataset that is ours to close.
+    let mut dataset = unsafe { Dataset::from_c_dataset(VRTCreate(width, height)) };
+    let crs = grid.crs.as_ref().map(|crs| Crs::of(&crs.demoted())).transpose()?;
+    Georeference { crs, ..grid.clone() }.apply_to(&mut dataset)?;
+    Ok(dataset)
+}
+
+impl Transformer {
+    pub fn new(source: &Georeference, target: &Georeference) -> Result<Self> {
+        let (source, target) = (outline(source)?, outline(target)?);
+        // SAFETY: both are open, and the transformer keeps neither.
+        let handle = unsafe {
+            gdal_sys::GDALCreateGenImgProjTransformer2(
+                source.c_dataset(),
+                target.c_dataset(),
+                ptr::null_mut(),
+            )
+        };
+        match handle.is_null() {
+            true => Err(GdalError::BadArgument("GDAL finds no way from one to the other".into())),
+            false => Ok(Self(handle)),
+        }
+    }
+
+    /// The argument of `GDALGenImgProjTransform`.
+    pub fn handle(&self) -> *mut c_void {
+        self.0
+    }
+
+    /// The least and the greatest column and row that the target's cells, of this size, have in the source.
+    pub fn bounds_in_source(&self, target: Size) -> Option<[DVec2; 2]> {
+        self.bounds(target, true)
+    }
+
+    /// The reverse.
+    pub fn bounds_in_target(&self, source: Size) -> Option<[DVec2; 2]> {
+        self.bounds(source, false)
+    }
+
+    fn bounds(&self, size: Size, is_backward: bool) -> Option<[DVec2; 2]> {
+        /// Along each side, as in GDAL's warper.
+        const STEPS: usize = 20;
+        let share = |step: usize, len: usize| step as f64 / STEPS as f64 * len as f64;
+        let points = (0..=STEPS)
+            .flat_map(|y| (0..=STEPS).map(move |x| (share(x, size.width), share(y, size.height))));
+        let (mut x, mut y): (Vec<_>, Vec<_>) = points.unzip();
+        let (mut z, mut found) = (vec![0.0; x.len()], vec![0; x.len()]);
+        // SAFETY: the transformer is alive, and each array has that many elements.
+        super::messages::silently(|| unsafe {
+            let (count, [x, y, z]) =
+                (x.len() as c_int, [&mut x, &mut y, &mut z].map(|it| it.as_mut_ptr()));
+            Ok(gdal_sys::GDALGenImgProjTransform(
+                self.0,
+                is_backward.into(),
+                count,
+                x,
+                y,
+                z,
+                found.as_mut_ptr(),
+            ))
+        });
+        let points = (0..x.len()).filter(|&it| found[it] != 0).map(|it| DVec2::new(x[it], y[it]));
+        points
+            .filter(|it| it.is_finite())
+            .map(|it| [it; 2])
+            .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+    }
+}
+
+impl Drop for Transformer {
+    fn drop(&mut self) {
+        // SAFETY: this is its only owner.
+        unsafe { gdal_sys::GDALDestroyGenImgProjTransformer(self.0) }
+    }
+}

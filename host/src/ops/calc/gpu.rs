@@ -1,0 +1,98 @@
+//! The launcher of the machine's kernels.
+
+use kernels_gpu::calc::entries::{
+    self, BLOCK, CALC_EXACT, CALC_F32, CALC_F64, CALC_F64_DEEP, CELLS,
+};
+use kernels_gpu::calc::{Exact, Params, Value};
+use kernels_gpu::intrinsics::warp::WARP_SIZE;
+use kernels_gpu::stored::Exceptions;
+use kernels_gpu::{Kernel, SpanMut};
+
+use super::Program;
+use crate::device::Buffer;
+use crate::device::gpu::{Gpu, Launch};
+use crate::{Device, Error, Result};
+
+/// The most shared memory for a block, which every card has.
+const SHARED_BYTES: usize = 64 << 10;
+/// The most memory for slots that are not in that.
+const SLOT_BYTES: usize = 32 << 20;
+
+/// The kernels that compute in this type.
+pub(super) trait Entries: Value + 'static {
+    /// With [`CELLS`] for each thread.
+    const WIDE: Option<Kernel<entries::Launch<Self>>> = None;
+    /// With one.
+    const DEEP: Option<Kernel<entries::Launch<Self>>> = None;
+}
+
+impl Entries for f32 {
+    const WIDE: Option<Kernel<entries::Launch<Self>>> = Some(CALC_F32);
+}
+
+impl Entries for f64 {
+    const WIDE: Option<Kernel<entries::Launch<Self>>> = Some(CALC_F64);
+    const DEEP: Option<Kernel<entries::Launch<Self>>> = Some(CALC_F64_DEEP);
+}
+
+impl Entries for Exact {
+    const DEEP: Option<Kernel<entries::Launch<Self>>> = Some(CALC_EXACT);
+}
+
+/// A block's slots, with `cells` for each thread.
+fn slot_bytes<V>(program: &Program, cells: usize) -> usize {
+    program.schedule.slots * BLOCK as usize * cells * size_of::<V>()
+}
+
+/// Whether shared memory holds the program's slots in this type.
+pub(super) fn holds_slots<V>(program: &Program) -> bool {
+    slot_bytes::<V>(program, CELLS) <= SHARED_BYTES
+}
+
+/// # Safety
+/// The parameters are [sound](Params), on `device`, whose GPU this is, and those of `program`.
+pub(super) unsafe fn evaluate<V: Entries>(
+    device: &Device,
+    gpu: &Gpu,
+    params: Params<V>,
+    program: &Program,
+    counts: bool,
+) -> Result<Exceptions> {
+    let wide = V::WIDE.filter(|_| holds_slots::<V>(program));
+    let (kernel, cells) = wide
+        .map(|it| (it, CELLS))
+        .or(V::DEEP.map(|it| (it, 1)))
+        .expect("`f32` is taken only if it fits");
+    let runs_in_a_row = params.size.width.div_ceil(cells * WARP_SIZE as usize);
+    let runs = u32::try_from(runs_in_a_row * params.size.height);
+    let runs = runs.map_err(|_| Error::argument("size", params.size, "split the grid"))?;
+
+    let bytes = slot_bytes::<V>(program, cells);
+    let mut shape = Launch::covering(runs as usize * WARP_SIZE as usize, BLOCK);
+    let mut slots = None;
+    if wide.is_some() {
+        shape.shared_bytes = bytes;
+        if let Some(n) = std::env::var("RK_TURNS").ok().and_then(|it| it.parse::<usize>().ok()) {
+            shape.blocks_x = shape.blocks_x.div_ceil(n);
+        }
+    } else {
+        shape.blocks_x = shape
+            .blocks_x
+            .min(gpu.resident_blocks(kernel, BLOCK, 0)?)
+            .min(SLOT_BYTES.div_ceil(bytes));
+        slots = Some(Buffer::<V>::for_output(device, shape.blocks_x * bytes / size_of::<V>())?);
+    }
+    let mut exceptions = counts.then(|| Buffer::zeroed(device, 1)).transpose()?;
+    let launch = entries::Launch {
+        params,
+        runs_in_a_row: runs_in_a_row as u32,
+        runs,
+        cells: cells as u32,
+        lead: std::env::var("RK_LEAD").ok().and_then(|it| it.parse().ok()).unwrap_or(0),
+        slots: slots.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
+        exceptions: exceptions.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
+    };
+    // SAFETY: the runs cover the result, each thread has its slots, and the rest is this function's contract.
+    unsafe { gpu.launch(kernel, shape, &launch)? };
+    exceptions.map_or(Ok(Exceptions::default()), |counted| Ok(counted.to_vec()?[0]))
+}
