@@ -16,6 +16,12 @@ impl Bits {
         Self(u64::from_ne_bytes(bytes))
     }
 
+    /// See [`opaque`](crate::intrinsics::opaque).
+    #[inline(always)]
+    pub(crate) fn opaque(self) -> Self {
+        Self(crate::intrinsics::opaque(self.0))
+    }
+
     #[inline(always)]
     pub fn get<T: Cell>(self) -> T {
         bytemuck::pod_read_unaligned(&self.0.to_ne_bytes()[..size_of::<T>()])
@@ -199,7 +205,7 @@ impl Storage {
         let (cell, fits) = value.narrow::<T>();
         let fine =
             (present & fits & self.nodata.is_valid(cell)) | (!present & self.can_mark_missing);
-        (if present { cell } else { self.missing.get() }, fine)
+        (core::hint::select_unpredictable(present, cell, self.missing.get()), fine)
     }
 
     /// The cell for any result. Whatever had to give is counted.

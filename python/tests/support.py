@@ -70,6 +70,10 @@ def assert_same(ours, expected):
 # Each operation, with options that reach its other code.
 CALLS = {
     "add": lambda cells, **more: rk.add(cells, cells, 0.5, **more),
+    "calc": lambda cells, **more: rk.calc("if(a > 900, sqrt(a), a / 7)", a=cells, **more),
+    "placed calc": lambda cells, **more: rk.calc(
+        "slope(a) + coalesce(a[-2, 3], row()) * area() + col()", a=cells, **more
+    ),
     "distance": lambda cells, **more: rk.distance(cells, slant=True, origin_elevation=9, **more),
     "proximity": lambda cells, **more: rk.proximity(
         cells, keep_nodata=True, nearest_value=True, direction=True, **more

@@ -25,6 +25,8 @@ const FUNCTIONS: [(&str, usize); 35] = [
 pub enum Missing {
     Absent,
     Undefined,
+    /// To the reference.
+    Unknown,
 }
 
 pub struct Place<'a> {
@@ -88,6 +90,7 @@ impl Tree {
             }
         };
         match (name, &arguments[..]) {
+            _ if arguments.contains(&Err(Missing::Unknown)) => return Err(Missing::Unknown),
             ("null", _) => return Err(Missing::Absent),
             ("isnull", [a]) => return Ok(a.is_err().into()),
             ("coalesce", &[a, b]) => {
@@ -110,6 +113,10 @@ impl Tree {
                 .map_or_else(|| (rounded(name, a, b), false), |value| (value, true)),
         };
         place.errors.reverse();
+        // The low bits of a long integer are not in an `f64`.
+        if name.starts_with("bit") && a.abs().max(b.abs()) > 9e15 && place.errors[0] != 1.0 {
+            return Err(Missing::Unknown);
+        }
         let value = if is_exact && value.abs() < 9e15 { value } else { value * place.errors[0] };
         if value.is_nan() { Err(Missing::Undefined) } else { Ok(value) }
     }

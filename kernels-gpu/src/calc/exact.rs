@@ -125,6 +125,7 @@ impl Value for Exact {
         let integer = match (operator, a.as_integer(), b.as_integer()) {
             (Add, Some(a), Some(b)) => Some(a + b),
             (Subtract, Some(a), Some(b)) => Some(a - b),
+            (SubtractFrom, Some(a), Some(b)) => Some(b - a),
             (Multiply, Some(a), Some(b)) => multiply(a, b),
             (Abs, Some(a), _) => Some(a.abs()),
             (Floor | Round, Some(a), _) => Some(a),

@@ -11,6 +11,8 @@ mod elementary;
 pub mod entries;
 mod exact;
 mod operator;
+mod run;
+mod slots;
 mod value;
 
 use bytemuck::{Pod, Zeroable};
@@ -35,9 +37,10 @@ pub const NO_SLOT: u16 = u16::MAX;
 pub struct Step {
     /// An [`Operator`], as a number.
     pub operator: u16,
-    /// Where the result is kept.
+    /// Where the result is kept. A slow operator always has one.
     pub slot: u16,
-    /// Those that it lacks are [`PREVIOUS`]. The last, for a step that reads cells, is the [`Read`]'s index.
+    /// Only the first, of an operator that is not [slow](Operator::is_slow), and those that it lacks are
+    /// [`PREVIOUS`]. The last, for a step that reads cells, is the [`Read`]'s index.
     pub operands: [u32; 3],
 }
 
@@ -56,14 +59,15 @@ pub struct Read {
     /// The column and row that the result's first cell reads.
     pub start: [isize; 2],
     /// A [`CellType`], as a number.
-    pub cell_type: u64,
+    pub cell_type: u32,
+    pub cell_bytes: u32,
     /// These three turn cells into heights, for slopes. A plain load leaves scaling to later steps.
     pub scale: f64,
     pub offset: f64,
     pub z_scale: f64,
 }
 
-// SAFETY: every field is made of words that may hold any bits, so there is no padding either.
+// SAFETY: the fields may hold any bits, and fill whole words, so there is no padding.
 unsafe impl Zeroable for Read {}
 // SAFETY: as above.
 unsafe impl Pod for Read {}
@@ -71,7 +75,7 @@ unsafe impl Pod for Read {}
 impl Read {
     #[inline(always)]
     pub fn cell_type(&self) -> CellType {
-        CellType::from_number(self.cell_type)
+        CellType::from_number(self.cell_type.into())
     }
 
     /// Where the band has a cell of the result. One before the first wraps round, to beyond the last.
@@ -103,7 +107,7 @@ impl Read {
 ///
 /// It is *sound* if every span is alive on the device that runs it, aligned for its cells and as long as
 /// its sizes and strides say; the steps name only slots, constants and reads that there are, read no slot
-/// before writing it, and end in [`Operator::Store`] or [`Operator::Audit`]; and nothing else uses `out`.
+/// before writing it, and have one [`Operator::Store`] and end in [`Operator::Audit`]; and nothing else uses `out`.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Params<V> {

@@ -1,5 +1,7 @@
 //! What a step can do, and what that means for floats.
 
+use core::hint::select_unpredictable as pick;
+
 use super::elementary;
 use crate::math::Real;
 
@@ -49,7 +51,10 @@ operators! {
         Audit;
     // A few instructions each, in either float.
     with_light, is_light:
-        Add, Subtract, Multiply, Divide, Sqrt, Abs, Min, Max, Floor,
+        Add, Subtract, Multiply, Divide,
+        /// The second operand less the first. Like the next, it is only ever made by [`Self::mirrored`].
+        SubtractFrom,
+        DivideInto, Sqrt, Abs, Min, Max, Floor,
         /// Halves go away from zero.
         Round,
         Less, LessOrEqual, Greater, GreaterOrEqual, Equal, NotEqual, And, Or,
@@ -83,11 +88,25 @@ impl Operator {
         unsafe { core::mem::transmute(number.min(Self::COUNT as u16 - 1)) }
     }
 
+    /// Of the light ones.
+    #[inline(always)]
+    pub fn is_unary(self) -> bool {
+        matches!(self, Self::Sqrt | Self::Abs | Self::Floor | Self::Round | Self::IsNull)
+    }
+
+    /// Whether the GPU takes its cells one by one, from slots to a slot.
+    #[inline(always)]
+    pub fn is_slow(self) -> bool {
+        self.is_heavy() || matches!(self, Self::Slope | Self::Aspect)
+    }
+
     /// The one that gives the same with its two operands exchanged.
     pub fn mirrored(self) -> Option<Self> {
         use Operator::*;
         match self {
             Add | Multiply | Equal | NotEqual | And | Or => Some(self),
+            Subtract => Some(SubtractFrom),
+            Divide => Some(DivideInto),
             Less => Some(Greater),
             LessOrEqual => Some(GreaterOrEqual),
             Greater => Some(Less),
@@ -103,17 +122,19 @@ macro_rules! light {
         #[inline(always)]
         pub(super) fn $name(operator: Operator, [a, b, c]: [$float; 3]) -> $float {
             use Operator::*;
-            let strictly = |value| if a.is_nan() | b.is_nan() { $float::NAN } else { value };
-            let truth = |holds| strictly(if holds { 1.0 } else { 0.0 });
+            let strictly = |value| pick(a.is_nan() | b.is_nan(), $float::NAN, value);
+            let truth = |holds| strictly(pick(holds, 1.0, 0.0));
             match operator {
                 Add => a + b,
                 Subtract => a - b,
                 Multiply => a * b,
-                Divide => a / if b == 0.0 { $float::NAN } else { b },
+                Divide => pick(b == 0.0, $float::NAN, a / b),
+                SubtractFrom => b - a,
+                DivideInto => pick(a == 0.0, $float::NAN, b / a),
                 Sqrt => Real::sqrt(a),
                 Abs => a.abs(),
-                Min => if (b < a) | b.is_nan() { b } else { a },
-                Max => if (b > a) | b.is_nan() { b } else { a },
+                Min => pick((b < a) | b.is_nan(), b, a),
+                Max => pick((b > a) | b.is_nan(), b, a),
                 Floor => Real::floor(a),
                 Round => Real::floor(a.abs() + (0.5 as $float).next_down()).copysign(a),
                 Less => truth(a < b),
@@ -124,9 +145,9 @@ macro_rules! light {
                 NotEqual => truth(a != b),
                 And => truth((a != 0.0) & (b != 0.0)),
                 Or => truth((a != 0.0) | (b != 0.0)),
-                IsNull => if a.is_nan() { 1.0 } else { 0.0 },
-                Coalesce => if a.is_nan() { b } else { a },
-                If => if a.is_nan() { a } else if a != 0.0 { b } else { c },
+                IsNull => pick(a.is_nan(), 1.0, 0.0),
+                Coalesce => pick(a.is_nan(), b, a),
+                If => pick(a.is_nan(), a, pick(a != 0.0, b, c)),
                 _ => $float::NAN,
             }
         }

@@ -17,7 +17,7 @@ use emulated as target;
 #[cfg(target_os = "cuda")]
 use nvptx as target;
 
-pub(crate) use self::target::{load_global, prefetch_global, store_global};
+pub(crate) use self::target::{load_global, opaque, prefetch_global, store_global};
 
 /// The alignment that the GPU needs to move a `T` in its widest accesses.
 #[inline(always)]

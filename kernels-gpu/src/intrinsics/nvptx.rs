@@ -199,6 +199,14 @@ pub fn prefetch_global(address: *const u8) {
     unsafe { asm!("prefetch.global.L2 [{}];", in(reg64) address, options(readonly, nostack)) }
 }
 
+/// The same value. The compiler cannot work anything out from it ahead of time, and then hold that in registers.
+#[inline(always)]
+pub fn opaque(mut value: u64) -> u64 {
+    // SAFETY: it has no instruction.
+    unsafe { asm!("// {}", inout(reg64) value, options(nomem, nostack)) };
+    value
+}
+
 global_asm!(".extern .shared .align 16 .b8 dynamic_shared[];");
 
 /// An address in shared memory, which has 32-bit addresses of its own.

@@ -79,6 +79,11 @@ impl Input {
         self.start.as_ref().map_or(Geometry::planar(1.0, 1.0), |start| units.geometry(start))
     }
 
+    /// Whether the sources are a vector layer.
+    pub fn has_features(&self) -> bool {
+        self.sources.as_ref().is_some_and(|it| it.features_off_grid().is_some())
+    }
+
     pub fn has_sources(&self) -> bool {
         self.start.is_none() || self.sources.is_some()
     }

@@ -35,7 +35,8 @@ pub struct HeatJob {
     pub input: Option<PathBuf>,
     /// The raster to write.
     pub output: Option<PathBuf>,
-    /// A raster on the input's grid, whose cells hold their value unless they are zero or missing.
+    /// A raster on the input's grid, whose cells hold their value unless they are zero or missing. Or a
+    /// vector file, whose features hold theirs at any value of [`JobOptions::attribute`].
     pub sources: Option<PathBuf>,
     /// Let a zero among the sources hold its cell at zero.
     pub zero_is_source: bool,
@@ -217,7 +218,7 @@ impl HeatJob {
                 HeatOptions::steps(self.steps.map_or_else(|| self.default_steps(), Ok)?, self.rate)
             }
         };
-        options.zero_is_source = self.zero_is_source;
+        options.zero_is_source = self.zero_is_source || input.has_features();
         options.precision = self.precision;
         if options.is_undecided()
             && (self.options.cell_type == Some(CellType::Float64) || !input.fits_f32()?)

@@ -112,7 +112,11 @@ impl Bounds {
             ReduceModulo | ReduceAngle => (Self::ANY, false),
             Sin | Cos => (Self::floats(-1.0, 1.0), is_infinite(a)),
             Atan2 => (Self::floats(-4.0, 4.0), is_infinite(a) && is_infinite(b)),
-            BitAnd | BitOr | BitXor => (Self::of_bits(operator, a, b), !are_integers),
+            BitAnd | BitOr | BitXor => {
+                // An integer that is too large goes on as a float.
+                let is_whole = |it: Self| it.least.as_integer().and(it.most.as_integer()).is_some();
+                (Self::of_bits(operator, a, b), !(are_integers && is_whole(a) && is_whole(b)))
+            }
             Power if !are_integers || b.can_be_negative() => (Self::ANY, a.least.to_f64() <= 0.0),
             // The others rise or fall between landmarks.
             _ => {

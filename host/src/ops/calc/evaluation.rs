@@ -145,7 +145,8 @@ impl Evaluation<'_> {
                 strides: [stored.stride(own.size, encoding.cell_type.bytes()), mask_stride],
                 size: own.size,
                 start: [0, 1].map(|axis| start[axis] as isize + access.shift[axis]),
-                cell_type: encoding.cell_type as u64,
+                cell_type: encoding.cell_type as u32,
+                cell_bytes: encoding.cell_type.bytes() as u32,
                 scale: encoding.scale,
                 offset: encoding.additive_offset(),
                 z_scale,
@@ -164,7 +165,7 @@ impl Evaluation<'_> {
         }
         let checked = Checked { evaluation: self, device, reads, size, out: bytes, stride };
         let exceptions = match program.arithmetic(storage.cell_type) {
-            Arithmetic::F32 if gpu::holds_slots::<f32>(program) => {
+            Arithmetic::F32 if !device.is_gpu() || gpu::runs_in_f32(program) => {
                 checked.run_in(|it| it.to_f64() as f32)
             }
             Arithmetic::F32 | Arithmetic::F64 => checked.run_in(Exact::to_f64),

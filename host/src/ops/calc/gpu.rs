@@ -1,9 +1,9 @@
 //! The launcher of the machine's kernels.
 
 use kernels_gpu::calc::entries::{
-    self, BLOCK, CALC_EXACT, CALC_F32, CALC_F64, CALC_F64_DEEP, CELLS,
+    self, BLOCK, CALC_EXACT, CALC_F32, CALC_F64, CALC_F64_DEEP, CALC_F64_SLOW, CELLS,
 };
-use kernels_gpu::calc::{Exact, Params, Value};
+use kernels_gpu::calc::{Exact, Operator, Params, Value};
 use kernels_gpu::intrinsics::warp::WARP_SIZE;
 use kernels_gpu::stored::Exceptions;
 use kernels_gpu::{Kernel, SpanMut};
@@ -18,25 +18,47 @@ const SHARED_BYTES: usize = 64 << 10;
 /// The most memory for slots that are not in that.
 const SLOT_BYTES: usize = 32 << 20;
 
+/// A kernel, and the cells that each of its threads owns.
+type Entry<V> = (Kernel<entries::Launch<V>>, usize);
+
 /// The kernels that compute in this type.
 pub(super) trait Entries: Value + 'static {
-    /// With [`CELLS`] for each thread.
-    const WIDE: Option<Kernel<entries::Launch<Self>>> = None;
-    /// With one.
-    const DEEP: Option<Kernel<entries::Launch<Self>>> = None;
+    fn entry(program: &Program) -> Entry<Self>;
 }
 
 impl Entries for f32 {
-    const WIDE: Option<Kernel<entries::Launch<Self>>> = Some(CALC_F32);
+    fn entry(program: &Program) -> Entry<Self> {
+        assert!(runs_in_f32(program));
+        (CALC_F32, CELLS)
+    }
 }
 
 impl Entries for f64 {
-    const WIDE: Option<Kernel<entries::Launch<Self>>> = Some(CALC_F64);
-    const DEEP: Option<Kernel<entries::Launch<Self>>> = Some(CALC_F64_DEEP);
+    fn entry(program: &Program) -> Entry<Self> {
+        match (holds_slots::<f64>(program), has_slow_steps(program)) {
+            (true, false) => match std::env::var("RK_CELLS").as_deref() {
+                Ok("4") => (entries::CALC_F64_4, 4),
+                _ => (CALC_F64, CELLS),
+            },
+            (true, true) => (CALC_F64_SLOW, CELLS),
+            (false, _) => (CALC_F64_DEEP, 1),
+        }
+    }
 }
 
 impl Entries for Exact {
-    const DEEP: Option<Kernel<entries::Launch<Self>>> = Some(CALC_EXACT);
+    fn entry(_: &Program) -> Entry<Self> {
+        (CALC_EXACT, 1)
+    }
+}
+
+fn has_slow_steps(program: &Program) -> bool {
+    program.schedule.operators().any(Operator::is_slow)
+}
+
+/// Whether the kernel for `f32` can run it. If not, `f64` gives the same bits.
+pub(super) fn runs_in_f32(program: &Program) -> bool {
+    holds_slots::<f32>(program) && !has_slow_steps(program)
 }
 
 /// A block's slots, with `cells` for each thread.
@@ -45,7 +67,7 @@ fn slot_bytes<V>(program: &Program, cells: usize) -> usize {
 }
 
 /// Whether shared memory holds the program's slots in this type.
-pub(super) fn holds_slots<V>(program: &Program) -> bool {
+fn holds_slots<V>(program: &Program) -> bool {
     slot_bytes::<V>(program, CELLS) <= SHARED_BYTES
 }
 
@@ -58,11 +80,7 @@ pub(super) unsafe fn evaluate<V: Entries>(
     program: &Program,
     counts: bool,
 ) -> Result<Exceptions> {
-    let wide = V::WIDE.filter(|_| holds_slots::<V>(program));
-    let (kernel, cells) = wide
-        .map(|it| (it, CELLS))
-        .or(V::DEEP.map(|it| (it, 1)))
-        .expect("`f32` is taken only if it fits");
+    let (kernel, cells) = V::entry(program);
     let runs_in_a_row = params.size.width.div_ceil(cells * WARP_SIZE as usize);
     let runs = u32::try_from(runs_in_a_row * params.size.height);
     let runs = runs.map_err(|_| Error::argument("size", params.size, "split the grid"))?;
@@ -70,11 +88,8 @@ pub(super) unsafe fn evaluate<V: Entries>(
     let bytes = slot_bytes::<V>(program, cells);
     let mut shape = Launch::covering(runs as usize * WARP_SIZE as usize, BLOCK);
     let mut slots = None;
-    if wide.is_some() {
+    if cells > 1 {
         shape.shared_bytes = bytes;
-        if let Some(n) = std::env::var("RK_TURNS").ok().and_then(|it| it.parse::<usize>().ok()) {
-            shape.blocks_x = shape.blocks_x.div_ceil(n);
-        }
     } else {
         shape.blocks_x = shape
             .blocks_x
@@ -87,7 +102,6 @@ pub(super) unsafe fn evaluate<V: Entries>(
         params,
         runs_in_a_row: runs_in_a_row as u32,
         runs,
-        cells: cells as u32,
         lead: std::env::var("RK_LEAD").ok().and_then(|it| it.parse().ok()).unwrap_or(0),
         slots: slots.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
         exceptions: exceptions.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),

@@ -40,11 +40,11 @@ impl Schedule {
         }
         let (schedule, free_slots, constants, reads) = Default::default();
         let mut scheduler = Scheduler { graph, needs, schedule, free_slots, constants, reads };
-        let result = scheduler.compute(result);
+        let result = scheduler.compute(result, false);
         let kept = scheduler.take_slot();
         scheduler.push(Operator::Store, kept, [result, PREVIOUS, PREVIOUS]);
         // It starts afresh, so that the common path keeps nothing for it.
-        let witness = scheduler.compute(witness);
+        let witness = scheduler.compute(witness, true);
         scheduler.push(Operator::Audit, NO_SLOT, [witness, kept.into(), PREVIOUS]);
         scheduler.schedule
     }
@@ -73,43 +73,60 @@ impl Scheduler<'_> {
         order
     }
 
-    /// Returns the operand that has the value afterwards.
-    fn compute(&mut self, root: Id) -> u32 {
-        let (graph, order) = (self.graph, self.order(root));
-        let uses = order
-            .iter()
-            .enumerate()
-            .flat_map(|(turn, &id)| graph.operands(id).iter().map(move |&it| (it, turn)));
-        let (last_uses, mut slots) =
-            (HashMap::<Id, usize>::from_iter(uses), HashMap::<Id, u16>::new());
-        for (turn, &id) in order.iter().enumerate() {
-            let mut operands = [PREVIOUS; 3];
-            for (operand, from) in operands.iter_mut().zip(graph.operands(id)) {
-                *operand = match self.constant(*from) {
-                    Some(constant) => constant,
-                    None if order[turn - 1] == *from => PREVIOUS,
-                    None => slots[from].into(),
-                };
-            }
-            let mut operator = match graph.nodes[id].0 {
-                Form::Leaf(operator, Some(access)) => {
-                    operands[2] = index_of(access, &mut self.schedule.reads, &mut self.reads);
-                    operator
-                }
-                Form::Leaf(operator, None) | Form::Apply(operator, _) => operator,
-                Form::Constant(_) | Form::Null => unreachable!("a constant takes no step"),
-            };
-            if let Some(mirrored) = operator.mirrored().filter(|_| operands[1] == PREVIOUS) {
-                operands.swap(0, 1);
-                operator = mirrored;
-            }
-            let done = graph.operands(id).iter().filter(|&it| last_uses[it] == turn);
-            self.free_slots.extend(done.filter_map(|it| slots.remove(it)));
-            let is_kept = last_uses.get(&id).is_some_and(|&last| last > turn + 1);
-            let slot = if is_kept { *slots.entry(id).or_insert(self.take_slot()) } else { NO_SLOT };
-            self.push(operator, slot, operands);
+    /// A node's operator and operands, with `previous` as the first if it can be.
+    fn arranged(&self, id: Id, previous: Option<Id>) -> (Operator, Vec<Id>) {
+        let (Form::Leaf(operator, _) | Form::Apply(operator, _)) = self.graph.nodes[id].0 else {
+            unreachable!("a constant takes no step")
+        };
+        match (self.graph.operands(id), operator.mirrored()) {
+            (&[a, b], Some(mirrored)) if Some(b) == previous => (mirrored, vec![b, a]),
+            (operands, _) => (operator, operands.into()),
         }
-        self.constant(root).unwrap_or(PREVIOUS)
+    }
+
+    /// Returns the operand that has the value afterwards: a slot or a constant, if it `is_kept`.
+    fn compute(&mut self, root: Id, is_kept: bool) -> u32 {
+        let order = self.order(root);
+        let previous = |turn: usize| turn.checked_sub(1).map(|it| order[it]);
+        let nodes =
+            Vec::from_iter((0..order.len()).map(|turn| self.arranged(order[turn], previous(turn))));
+        let is_at_hand = |turn: usize, place: usize| {
+            place == 0 && !nodes[turn].0.is_slow() && Some(nodes[turn].1[0]) == previous(turn)
+        };
+        // The last turn at which each is taken from its slot.
+        let mut last_uses = HashMap::<Id, usize>::from_iter(is_kept.then_some((root, usize::MAX)));
+        for (turn, (_, operands)) in nodes.iter().enumerate() {
+            last_uses.extend(
+                (0..operands.len())
+                    .filter(|&place| !is_at_hand(turn, place))
+                    .map(|place| (operands[place], turn)),
+            );
+        }
+
+        let mut slots = HashMap::<Id, u16>::new();
+        for (turn, (&id, (operator, from))) in order.iter().zip(&nodes).enumerate() {
+            let mut operands = [PREVIOUS; 3];
+            for place in (0..from.len()).filter(|&place| !is_at_hand(turn, place)) {
+                operands[place] =
+                    self.constant(from[place]).unwrap_or_else(|| slots[&from[place]].into());
+            }
+            if let Form::Leaf(_, Some(access)) = self.graph.nodes[id].0 {
+                operands[2] = index_of(access, &mut self.schedule.reads, &mut self.reads);
+            }
+            let done = from.iter().filter(|&it| last_uses.get(it) == Some(&turn));
+            self.free_slots.extend(done.filter_map(|it| slots.remove(it)));
+            let slot = if last_uses.contains_key(&id) || operator.is_slow() {
+                self.take_slot()
+            } else {
+                NO_SLOT
+            };
+            match last_uses.contains_key(&id) {
+                true => slots.extend([(id, slot)]),
+                false => self.free_slots.extend(operator.is_slow().then_some(slot)),
+            }
+            self.push(*operator, slot, operands);
+        }
+        self.constant(root).or(slots.get(&root).map(|&slot| slot.into())).unwrap_or(PREVIOUS)
     }
 
     fn constant(&mut self, id: Id) -> Option<u32> {

@@ -199,6 +199,11 @@ pub(crate) unsafe fn store_global<T: Pod>(address: *mut T, align: usize, value: 
 }
 
 #[inline(always)]
+pub(crate) fn opaque(value: u64) -> u64 {
+    value
+}
+
+#[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables, reason = "it is only a hint"))]
 pub(crate) fn prefetch_global(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
