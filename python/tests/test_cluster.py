@@ -120,14 +120,14 @@ def test_a_void_too_large_for_a_worker_is_explained():
         rk.fill(cells).compute()
 
 
-def has_a_context():
-    driver, flags, is_active = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint(), ctypes.c_int()
-    driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(is_active))
-    return bool(is_active.value)
-
-
 @needs_gpu
 def test_workers_use_their_card():
+    # A worker would import this module for a function of its own, and `support` would start the GPU.
+    def has_a_context():
+        driver, flags, is_active = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint(), ctypes.c_int()
+        driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(is_active))
+        return bool(is_active.value)
+
     cells = da.random.default_rng(1).random((4096, 4096), "f4", chunks=2048)
     with cluster(1, None) as client:
         assert not any(client.run(has_a_context).values())

@@ -89,7 +89,7 @@ def test_mistakes_are_explained_and_harm_nothing(home):
     with pytest.raises(ValueError, match="infinite"):
         rk.heat(array / 0)
     with pytest.raises(ValueError, match="does not fit"):
-        rk.add(array, 1, dtype="int8")
+        rk.add(array, 1, dtype="int8", nodata=-128)
     if "cpu" not in home:
         with pytest.raises(ValueError, match="leave `device` out"):
             rk.heat(array, device="cpu")

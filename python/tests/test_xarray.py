@@ -30,6 +30,9 @@ GRIDS = {
 }
 COMMANDS = {
     "add {} 1000": lambda dem: dem.rk.add(1000),
+    "calc slope(a)+a[-1,2]*area()+row()+y() a={}": lambda dem: dem.rk.calc(
+        "slope(a) + a[-1, 2] * area() + row() + y()"
+    ),
     "distance {} --keep-nodata": lambda dem: dem.rk.distance(keep_nodata=True),
     "distance {} --slant --origin-elevation 9": lambda dem: dem.rk.distance(
         slant=True, origin_elevation=9

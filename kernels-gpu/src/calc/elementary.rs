@@ -226,7 +226,7 @@ pub fn atan2(y: f64, x: f64) -> f64 {
 /// The quotient, rounded down, and the remainder. Both are exact while the quotient is below 2⁵³ in size.
 #[inline(always)]
 pub fn divide_floored(a: f64, b: f64) -> [f64; 2] {
-    let quotient = Real::floor(a / if b == 0.0 { f64::NAN } else { b });
+    let quotient = Real::floor(a / if (b == 0.0) | b.is_infinite() { f64::NAN } else { b });
     let rest = fma(-quotient, b, a);
     let was_rounded_up = ((rest < 0.0) & (b > 0.0)) | ((rest > 0.0) & (b < 0.0));
     let quotient = if was_rounded_up { quotient - 1.0 } else { quotient };

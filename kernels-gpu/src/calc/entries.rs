@@ -15,7 +15,7 @@ use crate::{SpanMut, kernel};
 
 /// Threads in a block.
 pub const BLOCK: u32 = 128;
-/// The cells that a thread owns, unless it has just one.
+/// The most cells that a thread owns.
 pub const CELLS: usize = 8;
 
 #[derive(Clone, Copy)]
@@ -24,8 +24,6 @@ pub struct Launch<V> {
     pub params: Params<V>,
     pub runs_in_a_row: u32,
     pub runs: u32,
-    /// How many cells ahead of its own a warp asks the cache for.
-    pub lead: u32,
     /// Each slot of each thread, if those have one cell.
     pub slots: SpanMut<V>,
     /// One [`Exceptions`] to add to, or none.
@@ -38,21 +36,27 @@ pub struct Launch<V> {
 /// there is a warp for each run.
 #[inline(always)]
 unsafe fn evaluate<V: Value, const N: usize, const HAS_SLOW: bool>(launch: Launch<V>) {
-    let Launch { params, runs_in_a_row, runs, lead, slots, exceptions: totals } = launch;
+    let Launch { params, runs_in_a_row, runs, slots, exceptions: totals } = launch;
     let slots = Slots::<V, N> { constants: params.constants, global: slots };
     let (mut exceptions, mut run) = (Exceptions::default(), thread::index_1d() / WARP);
     // SAFETY: by this function's contract. A warp's threads leave the loop together.
     unsafe {
         while run < runs as usize {
-            let (row, column) =
-                ((run as u32 / runs_in_a_row) as usize, (run as u32 % runs_in_a_row) as usize);
+            let (row, column) = match params.size.height {
+                1 => (0, run),
+                _ => ((run as u32 / runs_in_a_row) as usize, (run as u32 % runs_in_a_row) as usize),
+            };
+            let is_whole = (column + 1) * N * WARP <= params.size.width;
+            let column = column * N * WARP + warp::lane_id() as usize;
             let own = Run {
                 p: &params,
                 slots,
-                column: column * N * WARP + warp::lane_id() as usize,
+                column,
                 row,
+                first: row * params.stride + column,
+                is_whole,
             };
-            own.prefetch(lead);
+            own.prefetch();
             exceptions += own.evaluate::<HAS_SLOW>();
             if N > 1 {
                 break;
@@ -75,10 +79,11 @@ unsafe fn evaluate<V: Value, const N: usize, const HAS_SLOW: bool>(launch: Launc
 kernel! {
     pub const CALC_F32 = calc_f32(Launch<f32>) => evaluate::<_, CELLS, false>;
     pub const CALC_F64 = calc_f64(Launch<f64>) => evaluate::<_, CELLS, false>;
+    /// For more slots.
+    pub const CALC_F64_NARROW = calc_f64_narrow(Launch<f64>) => evaluate::<_, { CELLS / 2 }, false>;
     /// It takes more registers.
-    pub const CALC_F64_SLOW = calc_f64_slow(Launch<f64>) => evaluate::<_, CELLS, true>;
+    pub const CALC_F64_SLOW = calc_f64_slow(Launch<f64>) => evaluate::<_, { CELLS / 2 }, true>;
     /// For more slots than shared memory holds.
     pub const CALC_F64_DEEP = calc_f64_deep(Launch<f64>) => evaluate::<_, 1, true>;
     pub const CALC_EXACT = calc_exact(Launch<Exact>) => evaluate::<_, 1, true>;
-    pub const CALC_F64_4 = calc_f64_4(Launch<f64>) => evaluate::<_, 4, false>;
 }

@@ -49,6 +49,11 @@ pub struct Step {
 #[repr(C)]
 pub struct Read {
     pub cells: Span<u8>,
+    /// Not 0 if they are `f32` without a mask or a nodata but NaN, laid out as the result is.
+    pub is_plain: u64,
+    /// A [`CellType`], as a number.
+    pub cell_type: u32,
+    pub cell_bytes: u32,
     /// A byte a cell, 0 where it is missing; or empty.
     pub mask: Span<u8>,
     pub nodata: Nodata,
@@ -58,13 +63,12 @@ pub struct Read {
     pub size: Size,
     /// The column and row that the result's first cell reads.
     pub start: [isize; 2],
-    /// A [`CellType`], as a number.
-    pub cell_type: u32,
-    pub cell_bytes: u32,
     /// These three turn cells into heights, for slopes. A plain load leaves scaling to later steps.
     pub scale: f64,
     pub offset: f64,
     pub z_scale: f64,
+    /// Pads it to a whole number of the GPU's widest loads.
+    pub padding: u64,
 }
 
 // SAFETY: the fields may hold any bits, and fill whole words, so there is no padding.

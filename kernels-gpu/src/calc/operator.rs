@@ -27,12 +27,12 @@ macro_rules! operators {
                     matches!(self, $(Self::$name)|*)
                 }
 
-                /// If it is of this group, calls a copy of `run` that is compiled for this operator alone.
+                /// Calls a copy of `run` that is compiled for this operator alone, which is of this group.
                 #[inline(always)]
-                pub fn $group(self, mut run: impl FnMut(Self)) {
+                pub fn $group<R>(self, run: impl FnOnce(Self) -> R) -> R {
                     match self {
                         $(Self::$name => run(Self::$name),)*
-                        _ => {}
+                        _ => unreachable!(),
                     }
                 }
             )*

@@ -11,7 +11,8 @@ use super::slots::Slots;
 use super::{NO_SLOT, Operator, PREVIOUS, Params, Read, Step, Value, is_undefined, of_row, settle};
 use crate::intrinsics::{opaque, warp};
 use crate::stored::{Exceptions, Nodata, Storage};
-use crate::with_cell_type;
+use crate::unroll::unrolled;
+use crate::{Cell, CellType, with_cell_type};
 
 pub(super) const WARP: usize = warp::WARP_SIZE as usize;
 
@@ -21,15 +22,17 @@ pub(super) struct Run<'a, V, const N: usize> {
     pub slots: Slots<V, N>,
     pub column: usize,
     pub row: usize,
+    /// The first cell's index in the output.
+    pub first: usize,
+    /// Whether all are within the result.
+    pub is_whole: bool,
 }
 
 /// Unlike `array::from_fn`, it is sure to be inlined, which keeps the lanes in registers.
 macro_rules! each {
     ($lane:ident => $value:expr) => {{
         let mut lanes = [Zeroable::zeroed(); N];
-        for $lane in 0..N {
-            lanes[$lane] = $value;
-        }
+        unrolled!(for $lane in 0..N => lanes[$lane] = $value);
         lanes
     }};
 }
@@ -66,6 +69,41 @@ impl<V: Value, const N: usize> Run<'_, V, N> {
         lanes_before(width) & !lanes_before(0)
     }
 
+    /// The commonest load in few instructions: of floats that stand for themselves, at the result's own indices.
+    #[inline(always)]
+    unsafe fn load_plain(&self, read: u32) -> Option<[V; N]> {
+        // SAFETY: the run is whole, and the band is laid out as the result is.
+        unsafe {
+            let read = self.p.reads.load::<1>(read as usize)[0];
+            let first = opaque(self.first as u64) as usize;
+            (read.is_plain != 0 && self.is_whole).then(
+                #[inline(always)]
+                || {
+                    let cells: [f32; N] = each!(lane => read.cells.cast().get(first + lane * WARP));
+                    each!(lane => V::of(cells[lane]))
+                },
+            )
+        }
+    }
+
+    /// Likewise the commonest store. Returns false, and writes nothing, unless every cell is an ordinary `f32`.
+    #[inline(always)]
+    unsafe fn store_plain(&self, results: [V; N]) -> bool {
+        let Storage { cell_type, nodata, .. } = self.storage();
+        if !V::IS_FLOAT || cell_type != CellType::Float32 {
+            return false;
+        }
+        let (cells, mut is_ordinary): ([f32; N], _) =
+            (each!(lane => results[lane].to_f64() as f32), self.is_whole);
+        unrolled!(for lane in 0..N => is_ordinary &= (cells[lane].abs() <= Cell::MAX) & nodata.is_valid(cells[lane]));
+        if is_ordinary {
+            let first = opaque(self.first as u64) as usize;
+            // SAFETY: the cells are within the result, and this thread's.
+            unrolled!(for lane in 0..N => unsafe { self.p.out.cast().set(first + lane * WARP, cells[lane]) });
+        }
+        is_ordinary
+    }
+
     #[inline(always)]
     unsafe fn load(&self, read: &Read) -> [V; N] {
         let [column, row] = self.place();
@@ -84,13 +122,8 @@ impl<V: Value, const N: usize> Run<'_, V, N> {
             with_cell_type!(read.cell_type(), T => {
                 let get = |lane| read.cells.cast::<T>().get(index(read.strides[0], lane));
                 let value = |cell, is_wanted: bool| pick(is_wanted & read.nodata.is_valid(cell), V::of(cell), V::MISSING);
-                if wanted == (1 << N) - 1 {
-                    let cells: [T; N] = each!(lane => get(lane));
-                    each!(lane => value(cells[lane], true))
-                } else {
-                    let cells: [T; N] = each!(lane => if wanted & 1 << lane != 0 { get(lane) } else { T::zeroed() });
-                    each!(lane => value(cells[lane], wanted & 1 << lane != 0))
-                }
+                let cells: [T; N] = each!(lane => if wanted & 1 << lane != 0 { get(lane) } else { T::zeroed() });
+                each!(lane => value(cells[lane], wanted & 1 << lane != 0))
             })
         }
     }
@@ -119,18 +152,18 @@ impl<V: Value, const N: usize> Run<'_, V, N> {
 
     /// Returns whether every cell was plain.
     #[inline(always)]
-    unsafe fn store(&self, results: &[V; N]) -> bool {
+    unsafe fn store(&self, results: [V; N]) -> bool {
         let ([column, row], storage, mut all_plain) = (self.place(), self.storage(), true);
         let (wanted, first) =
             (Self::within(column, self.p.size.width), row * self.p.stride + column);
-        with_cell_type!(storage.cell_type, T => for lane in 0..N {
+        with_cell_type!(storage.cell_type, T => unrolled!(for lane in 0..N => {
             let (cell, is_plain) = results[lane].plain::<T>(&storage);
             all_plain &= is_plain;
             if wanted & 1 << lane != 0 {
                 // SAFETY: the cell is within the result, and this thread's.
                 unsafe { self.p.out.cast::<T>().set(first + lane * WARP, cell) };
             }
-        });
+        }));
         all_plain
     }
 
@@ -206,7 +239,12 @@ impl<V: Value, const N: usize> Run<'_, V, N> {
                     a = slots.fetch(first);
                 }
                 match operator {
-                    Operator::Load => a = self.load(&p.reads.load::<1>(third as usize)[0]),
+                    Operator::Load => {
+                        a = match self.load_plain(third) {
+                            Some(cells) => cells,
+                            None => self.load(&p.reads.load::<1>(opaque(third.into()) as usize)[0]),
+                        }
+                    }
                     Operator::Column => {
                         let column = p.start[0] + self.place()[0];
                         a = each!(lane => V::of((column + lane * WARP) as u64));
@@ -214,11 +252,12 @@ impl<V: Value, const N: usize> Run<'_, V, N> {
                     Operator::Row => a = [V::of((p.start[1] + self.place()[1]) as u64); N],
                     Operator::Area => a = [V::of(of_row(p.areas, self.place()[1])); N],
                     Operator::Store => {
-                        let mut any_missing = false;
-                        all_plain = self.store(&a);
-                        for lane in 0..N {
-                            any_missing |= a[lane].is_missing();
+                        if self.store_plain(a) {
+                            return Exceptions::default();
                         }
+                        let mut any_missing = false;
+                        all_plain = self.store(a);
+                        unrolled!(for lane in 0..N => any_missing |= a[lane].is_missing());
                         if all_plain & !(any_missing & p.audits_missing) {
                             return Exceptions::default();
                         }
@@ -229,32 +268,30 @@ impl<V: Value, const N: usize> Run<'_, V, N> {
                         };
                         a = [V::light(operator, [a[0], other(second), other(third)]); N];
                     }
-                    _ => operator.with_light(
-                        #[inline(always)]
-                        |it| {
-                            let b = if it.is_unary() { a } else { slots.fetch(second) };
-                            let c = if it == Operator::If { slots.fetch(third) } else { a };
-                            a = each!(lane => V::light(it, [a[lane], b[lane], c[lane]]));
-                        },
-                    ),
-                }
-                // LLVM would otherwise carry them round the loop twice: as floats, and as bits.
-                if V::IS_FLOAT && size_of::<V>() == 8 {
-                    a = each!(lane => V::of(f64::from_bits(opaque(a[lane].to_f64().to_bits()))));
+                    _ => {
+                        a = operator.with_light(
+                            #[inline(always)]
+                            move |it| {
+                                let b = if it.is_unary() { a } else { slots.fetch(second) };
+                                let c = if it == Operator::If { slots.fetch(third) } else { a };
+                                each!(lane => V::light(it, [a[lane], b[lane], c[lane]]))
+                            },
+                        )
+                    }
                 }
                 if slot != NO_SLOT {
-                    slots.keep(slot.into(), &a);
+                    slots.keep(slot.into(), a);
                 }
             }
             self.audit(next.operands, all_plain)
         }
     }
 
-    /// Asks for the cells of every band at once, `lead` ahead, since a step waits for its own before the next begins.
+    /// Asks for the cells of all later bands at once, since a step waits for its own before the next begins.
     #[inline(always)]
-    pub unsafe fn prefetch(&self, lead: u32) {
-        let column = self.column + warp::lane_id() as usize * (N - 1) + lead as usize;
-        for index in 0..self.p.reads.len() as u32 {
+    pub unsafe fn prefetch(&self) {
+        let column = self.column + warp::lane_id() as usize * (N - 1);
+        for index in 1..self.p.reads.len() as u32 {
             // SAFETY: by the contract.
             let [read] = unsafe { self.p.reads.load(index as usize) };
             let [column, row] = read.locate(column, self.row);

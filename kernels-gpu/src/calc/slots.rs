@@ -4,6 +4,7 @@ use super::entries::BLOCK;
 use super::{FIRST_CONSTANT, Value};
 use crate::intrinsics::shared::dynamic_shared_mem;
 use crate::intrinsics::thread;
+use crate::unroll::unrolled;
 use crate::{Span, SpanMut};
 
 /// Every method has the contract of [`evaluate`](super::entries), for operands that a step names.
@@ -14,19 +15,14 @@ pub(super) struct Slots<V, const N: usize> {
 }
 
 impl<V: Value, const N: usize> Slots<V, N> {
-    /// The lanes in the widest access. Those of neighbouring threads follow each other, in all banks.
-    const PIECE: usize = 16 / size_of::<V>();
-
+    /// Those of neighbouring threads follow each other. Wider accesses would save no bandwidth, and cost moves
+    /// between registers.
     #[inline(always)]
     fn index(slot: u32, lane: usize) -> usize {
-        if N == 1 {
-            return slot as usize * thread::num_threads_1d() + thread::index_1d();
+        match N {
+            1 => slot as usize * thread::num_threads_1d() + thread::index_1d(),
+            _ => (slot * N as u32 * BLOCK + thread::thread_idx_x() + lane as u32 * BLOCK) as usize,
         }
-        let (lane, piece) = (lane as u32, Self::PIECE as u32);
-        (slot * N as u32 * BLOCK
-            + thread::thread_idx_x() * piece
-            + lane / piece * piece * BLOCK
-            + lane % piece) as usize
     }
 
     /// One lane of a slot or a constant.
@@ -56,41 +52,22 @@ impl<V: Value, const N: usize> Slots<V, N> {
     /// All lanes of a slot or a constant.
     #[inline(always)]
     pub unsafe fn fetch(self, operand: u32) -> [V; N] {
+        let mut lanes = [V::MISSING; N];
         // SAFETY: by the contract.
         unsafe {
-            if N == 1 || operand >= FIRST_CONSTANT {
-                return [self.get(operand, 0); N];
+            if operand >= FIRST_CONSTANT {
+                let constant = self.get(operand, 0);
+                unrolled!(for lane in 0..N => lanes[lane] = constant);
+            } else {
+                unrolled!(for lane in 0..N => lanes[lane] = self.get(operand, lane));
             }
-            let (memory, mut lanes) = (dynamic_shared_mem::<V>(), [V::MISSING; N]);
-            for piece in 0..N / Self::PIECE {
-                let (index, lanes) =
-                    (Self::index(operand, piece * Self::PIECE), &mut lanes[piece * Self::PIECE..]);
-                match Self::PIECE {
-                    2 => lanes[..2].copy_from_slice(&memory.load::<2>(index)),
-                    _ => lanes[..4].copy_from_slice(&memory.load::<4>(index)),
-                }
-            }
-            lanes
         }
+        lanes
     }
 
     #[inline(always)]
-    pub unsafe fn keep(self, slot: u32, lanes: &[V; N]) {
+    pub unsafe fn keep(self, slot: u32, lanes: [V; N]) {
         // SAFETY: by the contract.
-        unsafe {
-            if N == 1 {
-                return self.set(slot, 0, lanes[0]);
-            }
-            for piece in 0..N / Self::PIECE {
-                let (index, lanes) =
-                    (Self::index(slot, piece * Self::PIECE), &lanes[piece * Self::PIECE..]);
-                match Self::PIECE {
-                    2 => dynamic_shared_mem().store(index, [lanes[0], lanes[1]]),
-                    _ => {
-                        dynamic_shared_mem().store(index, [lanes[0], lanes[1], lanes[2], lanes[3]])
-                    }
-                }
-            }
-        }
+        unrolled!(for lane in 0..N => unsafe { self.set(slot, lane, lanes[lane]) });
     }
 }

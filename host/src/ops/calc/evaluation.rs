@@ -145,6 +145,8 @@ impl Evaluation<'_> {
                 strides: [stored.stride(own.size, encoding.cell_type.bytes()), mask_stride],
                 size: own.size,
                 start: [0, 1].map(|axis| start[axis] as isize + access.shift[axis]),
+                is_plain: u64::from(encoding.is_plain(CellType::Float32) && mask.is_none()),
+                padding: 0,
                 cell_type: encoding.cell_type as u32,
                 cell_bytes: encoding.cell_type.bytes() as u32,
                 scale: encoding.scale,
@@ -155,8 +157,10 @@ impl Evaluation<'_> {
 
         // Where rows do not matter they are taken as one, so that a narrow raster fills its runs.
         let (mut size, stride) = (window.size, out.stride(window.size, storage.cell_type.bytes()));
-        let is_flat =
-            |read: &Read| (read.size, read.start, read.strides) == (size, [0; 2], [size.width; 2]);
+        let is_alike =
+            |read: &Read| (read.size, read.start, read.strides[0]) == (window.size, [0; 2], stride);
+        reads.iter_mut().for_each(|read| read.is_plain &= u64::from(is_alike(read)));
+        let is_flat = |read: &Read| is_alike(read) && read.strides[1] == stride;
         let is_placed =
             program.measures() || program.uses(Operator::Column) || program.uses(Operator::Row);
         if !is_placed && stride == size.width && reads.iter().all(is_flat) {

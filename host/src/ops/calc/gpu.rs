@@ -1,7 +1,8 @@
 //! The launcher of the machine's kernels.
 
 use kernels_gpu::calc::entries::{
-    self, BLOCK, CALC_EXACT, CALC_F32, CALC_F64, CALC_F64_DEEP, CALC_F64_SLOW, CELLS,
+    self, BLOCK, CALC_EXACT, CALC_F32, CALC_F64, CALC_F64_DEEP, CALC_F64_NARROW, CALC_F64_SLOW,
+    CELLS,
 };
 use kernels_gpu::calc::{Exact, Operator, Params, Value};
 use kernels_gpu::intrinsics::warp::WARP_SIZE;
@@ -35,13 +36,13 @@ impl Entries for f32 {
 
 impl Entries for f64 {
     fn entry(program: &Program) -> Entry<Self> {
-        match (holds_slots::<f64>(program), has_slow_steps(program)) {
-            (true, false) => match std::env::var("RK_CELLS").as_deref() {
-                Ok("4") => (entries::CALC_F64_4, 4),
-                _ => (CALC_F64, CELLS),
-            },
-            (true, true) => (CALC_F64_SLOW, CELLS),
-            (false, _) => (CALC_F64_DEEP, 1),
+        let wide = std::env::var("RK_CELLS")
+            .map_or(slot_bytes::<f64>(program, CELLS) <= SHARED_BYTES, |it| it == "8");
+        match has_slow_steps(program) {
+            _ if slot_bytes::<f64>(program, CELLS / 2) > SHARED_BYTES => (CALC_F64_DEEP, 1),
+            true => (CALC_F64_SLOW, CELLS / 2),
+            false if wide => (CALC_F64, CELLS),
+            false => (CALC_F64_NARROW, CELLS / 2),
         }
     }
 }
@@ -58,17 +59,12 @@ fn has_slow_steps(program: &Program) -> bool {
 
 /// Whether the kernel for `f32` can run it. If not, `f64` gives the same bits.
 pub(super) fn runs_in_f32(program: &Program) -> bool {
-    holds_slots::<f32>(program) && !has_slow_steps(program)
+    slot_bytes::<f32>(program, CELLS) <= SHARED_BYTES && !has_slow_steps(program)
 }
 
 /// A block's slots, with `cells` for each thread.
 fn slot_bytes<V>(program: &Program, cells: usize) -> usize {
     program.schedule.slots * BLOCK as usize * cells * size_of::<V>()
-}
-
-/// Whether shared memory holds the program's slots in this type.
-fn holds_slots<V>(program: &Program) -> bool {
-    slot_bytes::<V>(program, CELLS) <= SHARED_BYTES
 }
 
 /// # Safety
@@ -102,7 +98,6 @@ pub(super) unsafe fn evaluate<V: Entries>(
         params,
         runs_in_a_row: runs_in_a_row as u32,
         runs,
-        lead: std::env::var("RK_LEAD").ok().and_then(|it| it.parse().ok()).unwrap_or(0),
         slots: slots.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
         exceptions: exceptions.as_mut().map_or(SpanMut::EMPTY, Buffer::span_mut),
     };
