@@ -30,7 +30,11 @@ fn types_and_nodata_are_chosen_so_that_no_cell_is_lost(device: &Device) -> Outco
     with(-9999.0).write(folder.path("dem.tif"), &[-9999_i16, 32767, -32768])?;
     with(-9999.0).write(folder.path("float.tif"), &[-9999.0_f32, 0.1, 2.0])?;
     with(0.0).write(folder.path("zero.tif"), &[0.0_f32, 0.1, 2.0])?;
+    with(65535.0).write(folder.path("high.tif"), &[65535_u16, 65534, 0])?;
     for (expression, inputs, cell_type, nodata, values) in [
+        ("a * 1.0 + 1", "a=high.tif", "Float32", Some(NAN), [NAN, 65535.0, 1.0]),
+        ("a / 2", "a=high.tif", "Float32", Some(65535.0), [NAN, 32767.0, 0.0]),
+        ("a ^ 2.0", "a=byte.tif", "Float32", None, [40000.0, 0.0, 65025.0]),
         ("(a - b) / (a + b)", "a=nir.tif b=red.tif", "Float32", Some(NAN), [-0.5, NAN, 0.0]),
         ("a * b", "a=byte.tif b=byte.tif", "UInt16", None, [40000.0, 0.0, 65025.0]),
         ("a > 0 & b < 60", "a=byte.tif b=nir.tif", "Byte", Some(255.0), [0.0, NAN, 1.0]),

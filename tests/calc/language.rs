@@ -104,6 +104,7 @@ fn only_undefined_results_are_counted(device: &Device) -> Outcome {
     let (a, b) = (row(device, &[0.0, NAN, -4.0, f32::INFINITY])?, row(device, &[5_u8; 4])?);
     for (text, expected, undefined) in [
         ("1 / a", [NAN, NAN, -0.25, 0.0], 1),
+        ("shift(a / 8, 1)", [0.0, NAN, NAN, NAN], 2),
         ("if(a != 0, 1 / a, 9)", [9.0, NAN, -0.25, 0.0], 0),
         ("if(isnull(a), b, a)", [0.0, 5.0, -4.0, f32::INFINITY], 0),
         ("coalesce(sqrt(a), b)", [0.0, 5.0, 5.0, f32::INFINITY], 0),
@@ -135,6 +136,10 @@ fn numbers_are_compared_as_they_would_be_stored(device: &Device) -> Outcome {
         ("isin(a, 0.1, 5)", 1),
         ("abs(-a) == 1 / 10", 1),
         ("coalesce(a, 0) <= 0.1", 1),
+        ("clamp(a - a, 0.1, 0.9) >= 0.1", 1),
+        ("min(a, 0.1) == 0.1", 1),
+        ("coalesce(a[1, 0], 0.1) == 0.1", 1),
+        ("max(-a, 0.1) >= 0.1", 1),
         ("b == 0.1", 0),
         ("a == b", 1),
         ("a - a >= 1e-60", 0),

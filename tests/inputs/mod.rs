@@ -1,11 +1,13 @@
 //! Inputs as they come: rasters of other grids, and vector layers.
 
+mod globe;
 mod resampling;
 mod vectors;
 
 use crate::support::{Folder, Outcome, Suite, assert_cells, read_band};
 
 pub fn register(suite: &mut Suite) {
+    globe::register(suite);
     resampling::register(suite);
     vectors::register(suite);
 }

@@ -12,6 +12,7 @@ pub fn register(suite: &mut Suite) {
         suite.once(layers_without_a_crs_or_among_others_are_explained);
     });
     suite.on_each_device(features_are_targets_and_sources);
+    suite.once(a_table_is_points_when_that_is_asked_for);
     suite.once(what_cannot_be_burnt_is_refused);
 }
 
@@ -161,6 +162,24 @@ fn layers_without_a_crs_or_among_others_are_explained() -> Outcome {
             .succeeds_without_warning();
         assert_eq!(read_band(folder.path("out.tif"), 1)?.values, [0.0, 30.0]);
     }
+    std::fs::remove_file(folder.path("bare.shx"))?;
+    folder.refuses("proximity bare.shp --like grid.tif -o new.tif", 1, &["bare.shx"]);
+    Ok(())
+}
+
+fn a_table_is_points_when_that_is_asked_for() -> Outcome {
+    let folder = Folder::new();
+    Fixture::new(Size::new(2, 1)).write(folder.path("grid.tif"), &[0_u8; 2])?;
+    std::fs::write(
+        folder.path("wells.csv"),
+        "name,Longitude,Latitude,depth\nMill,-74.99944,44.2531,12\n",
+    )?;
+    let line = "calc a a=wells.csv --like grid.tif --input-crs EPSG:4326 -o out.tif --overwrite";
+    folder.refuses(line, 1, &["as points", "--layer 'wells'"]);
+    for (option, value) in [("--layer wells", 1.0), ("--attribute depth", 12.0)] {
+        folder.run(&format!("{line} {option}")).succeeds_without_warning();
+        assert_eq!(read_band(folder.path("out.tif"), 1)?.values[1], value);
+    }
     Ok(())
 }
 
@@ -177,6 +196,10 @@ fn what_cannot_be_burnt_is_refused() -> Outcome {
         )],
     )?;
     let line = |options| format!("proximity in.json --like grid.tif {options} -o out.tif");
+    let text = std::fs::read(folder.path("in.json"))?;
+    std::fs::write(folder.path("cut.geojson"), &text[..text.len() - 9])?;
+    folder.refuses("proximity cut.geojson --like grid.tif -o out.tif", 1, &["damaged vector file"]);
+    folder.refuses("proximity grid.tif --like in.json -o out.tif", 1, &["a raster is needed here"]);
     folder.refuses("proximity in.json -o out.tif", 2, &["vector file", "--like"]);
     folder.refuses(
         "proximity round.json --like grid.tif -o out.tif",

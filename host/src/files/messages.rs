@@ -27,6 +27,12 @@ pub(super) fn leniently<T>(calls: impl FnOnce() -> gdal::errors::Result<T>) -> R
     outcome.map_err(describe)
 }
 
+/// Likewise, but nobody hears of the errors that GDAL got past.
+pub(super) fn quietly<T>(calls: impl FnOnce() -> gdal::errors::Result<T>) -> Result<T, String> {
+    let (outcome, mut errors) = listen(calls);
+    outcome.map_err(|error| errors.pop().unwrap_or_else(|| describe(error)))
+}
+
 /// The gdal crate shows no more of a bad argument than that it is one.
 fn describe(error: gdal::errors::GdalError) -> String {
     match error {

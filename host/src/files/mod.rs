@@ -15,6 +15,7 @@ mod handles;
 mod hdf5;
 mod input_band;
 mod labels;
+mod mesh;
 mod messages;
 mod metadata;
 mod multidim;

@@ -8,7 +8,7 @@ use gdal::{Dataset, DatasetOptions, GdalOpenFlags, Metadata};
 
 use super::messages::{leniently, silently, strictly};
 use super::vsi::VirtualFile;
-use super::{band, text, truncation};
+use super::{band, features, text, truncation};
 use crate::{CellType, Error, Point, Result, Size};
 
 pub(super) struct Opened {
@@ -96,14 +96,14 @@ fn explain(path: &Path, cause: String) -> String {
             file.len()
         ),
         Ok(_) if cause.contains("not recognized as") && name.to_lowercase().ends_with(".zip") => {
-            format!("it is an archive; name the raster inside it, as in /vsizip/{name}/dem.tif")
+            format!("it is an archive; name the file inside it, as in /vsizip/{name}/dem.tif")
         }
         Ok(_) if cause.contains("not recognized as") && is_text => {
             "it does not start as a text grid must: with `ncols`, or with x, y and z or their names; \
              remove any title, comment or indent before that, and save it as UTF-8 without a byte-order mark".into()
         }
         Ok(_) if cause.contains("not recognized as") => {
-            "it is not a raster in any format that GDAL knows".into()
+            features::explain(path).unwrap_or_else(|| "it is not a raster in any format that GDAL knows".into())
         }
         _ if cause.contains("NULL pointer") => "GDAL cannot open it, and gives no reason".into(),
         _ => cause,

@@ -48,23 +48,18 @@ impl Transformer {
         self.0
     }
 
-    /// The least and the greatest column and row that the target's cells, of this size, have in the source.
-    pub fn bounds_in_source(&self, target: Size) -> Option<[DVec2; 2]> {
-        self.bounds(target, true)
+    /// Where these places of the target are in the source, in columns and rows.
+    pub fn back(&self, places: &[DVec2]) -> Vec<Option<DVec2>> {
+        self.carry(places, true)
     }
 
     /// The reverse.
-    pub fn bounds_in_target(&self, source: Size) -> Option<[DVec2; 2]> {
-        self.bounds(source, false)
+    pub fn forth(&self, places: &[DVec2]) -> Vec<Option<DVec2>> {
+        self.carry(places, false)
     }
 
-    fn bounds(&self, size: Size, is_backward: bool) -> Option<[DVec2; 2]> {
-        /// Along each side, as in GDAL's warper.
-        const STEPS: usize = 20;
-        let share = |step: usize, len: usize| step as f64 / STEPS as f64 * len as f64;
-        let points = (0..=STEPS)
-            .flat_map(|y| (0..=STEPS).map(move |x| (share(x, size.width), share(y, size.height))));
-        let (mut x, mut y): (Vec<_>, Vec<_>) = points.unzip();
+    fn carry(&self, places: &[DVec2], is_backward: bool) -> Vec<Option<DVec2>> {
+        let (mut x, mut y): (Vec<_>, Vec<_>) = places.iter().map(|it| (it.x, it.y)).unzip();
         let (mut z, mut found) = (vec![0.0; x.len()], vec![0; x.len()]);
         // SAFETY: the transformer is alive, and each array has that many elements.
         super::messages::silently(|| unsafe {
@@ -80,11 +75,10 @@ impl Transformer {
                 found.as_mut_ptr(),
             ))
         });
-        let points = (0..x.len()).filter(|&it| found[it] != 0).map(|it| DVec2::new(x[it], y[it]));
-        points
-            .filter(|it| it.is_finite())
-            .map(|it| [it; 2])
-            .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
+        let place = |it: usize| {
+            Some(DVec2::new(x[it], y[it])).filter(|at| found[it] != 0 && at.is_finite())
+        };
+        (0..x.len()).map(place).collect()
     }
 }
 

@@ -86,12 +86,22 @@ impl Job<'_> {
         // A vector file stands as `None` until the grid is known.
         let mut opened: Vec<Option<Source>> = Vec::new();
         for path in paths {
-            let raster = match selects.is_some() && Features::are_in(path) {
+            let raster = match selects.is_some() && Features::may_be_in(path) {
                 true => None,
-                false => self
-                    .open_raster(path, true)
-                    .map(Some)
-                    .or_else(|error| if Features::are_in(path) { Ok(None) } else { Err(error) })?,
+                false => match self.open_raster(path, true) {
+                    Ok(raster) => Some(raster),
+                    Err(_) if Features::are_in(path) => None,
+                    Err(Error::Read { cause, .. })
+                        if (like.is_some() || paths.len() > 1) && Features::may_be_in(path) =>
+                    {
+                        let layer = path.file_stem().unwrap_or_default().display();
+                        let advice = format!(
+                            "To take its rows as points, pass `attribute`, or `layer` '{layer}'"
+                        );
+                        return Err(Error::read(path, format!("{cause}. {advice}")));
+                    }
+                    Err(error) => return Err(error),
+                },
             };
             let first = like.as_ref().or(opened.iter().flatten().next());
             opened.push(raster.map(|it| self.onto(first, it, extent)).transpose()?);
@@ -140,7 +150,7 @@ impl Job<'_> {
                     files::warn_of_differences(first, &raster);
                 }
                 let own = (extent != Extent::Same)
-                    .then(|| raster.footprint(first.georeference()))
+                    .then(|| raster.footprint(first.georeference(), extent))
                     .transpose()?;
                 raster.warped(own.as_ref().unwrap_or(first.georeference()), resampling)
             }),

@@ -109,8 +109,9 @@ impl Burnt {
         let shapes = Vec::from_iter(
             self.by_row[tile.row / TILE.height].iter().map(|&it| &self.shapes[it]).filter(reaches),
         );
-        for batch in
-            shapes.chunk_by(|a, b| a.is_line == b.is_line).flat_map(|run| run.chunks(BATCH))
+        for batch in shapes
+            .chunk_by(|a, b| (a.is_line, a.shift) == (b.is_line, b.shift))
+            .flat_map(|run| run.chunks(BATCH))
         {
             let geometries = batch
                 .iter()
@@ -124,7 +125,7 @@ impl Burnt {
                 c"CHUNKYSIZE=256".as_ptr(),
                 ptr::null(),
             ];
-            let mut placing: Placing = (self.inverse, tile);
+            let mut placing: Placing = (self.inverse, tile, batch[0].shift);
             // SAFETY: there is a value for each geometry, the options end in a null, and `into_tile` gets its argument.
             status(unsafe {
                 let mut handles = Vec::from_iter(geometries.iter().map(|it| it.c_geometry()));
@@ -154,8 +155,8 @@ impl Burnt {
     }
 }
 
-/// The inverse geotransform, and a tile.
-type Placing = ([f64; 6], Window);
+/// The inverse geotransform, a tile, and what to add to each x.
+type Placing = ([f64; 6], Window, f64);
 
 /// Places points in the whole grid first, so that they round as they do for `gdal_rasterize`.
 ///
@@ -172,7 +173,7 @@ unsafe extern "C" fn into_tile(
 ) -> c_int {
     if count > 0 {
         // SAFETY: by this function's contract.
-        let ((it, tile), [x, y], found) = unsafe {
+        let ((it, tile, shift), [x, y], found) = unsafe {
             let count = count as usize;
             (
                 *placing.cast::<Placing>(),
@@ -181,6 +182,7 @@ unsafe extern "C" fn into_tile(
             )
         };
         for (x, y) in x.iter_mut().zip(y) {
+            *x += shift;
             (*x, *y) = (
                 it[0] + *x * it[1] + *y * it[2] - tile.column as f64,
                 it[3] + *x * it[4] + *y * it[5] - tile.row as f64,

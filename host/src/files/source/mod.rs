@@ -15,7 +15,7 @@ use self::warped::Warped;
 use super::crs::{Crs, Provenance};
 use super::input_band::InputBand;
 use super::labels::{Labels, Meaning};
-use super::{Features, Georeference, Staged};
+use super::{Extent, Features, Georeference, Staged};
 use crate::grid::encoding::Encoding;
 use crate::{Error, Number, Result, Size};
 
@@ -45,9 +45,9 @@ impl Source {
         Warped::source(self, grid, resampling)
     }
 
-    /// The cells of `grid`, carried on beyond its edges, that it covers.
-    pub fn footprint(&self, grid: &Georeference) -> Result<Georeference> {
-        warped::footprint(self, grid)
+    /// The cells of `grid` that it covers. For a union they are carried on beyond the grid's edges.
+    pub fn footprint(&self, grid: &Georeference, extent: Extent) -> Result<Georeference> {
+        warped::footprint(self, grid, extent)
     }
 
     /// One band: the features' values, and elsewhere missing; or without values, 1 and 0.

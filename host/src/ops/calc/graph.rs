@@ -44,6 +44,20 @@ pub(super) enum Lattice {
     Scaled { scale: f64, offset: f64 },
 }
 
+impl Lattice {
+    /// Whether every value that these facts allow is on it.
+    fn holds(self, facts: &Facts) -> bool {
+        let (Bounds { least, most, .. }, number) = (facts.bounds, facts.bounds.least.to_f64());
+        let has_number = match self {
+            Self::Float32 => facts.in_f32 == InF32::Same,
+            Self::Scaled { scale, offset } => {
+                ((number - offset) / scale).round() * scale + offset == number
+            }
+        };
+        facts.lattice == Some(self) || (least == most && (least.is_missing() || has_number))
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Facts {
     pub bounds: Bounds,
@@ -188,10 +202,8 @@ impl Graph {
             }
             _ => bounds.are_integers && sized.iter().any(|it| it.bounds.are_long()),
         };
-        let is_number = |it: &&&Facts| it.lattice.is_none() && (it.bounds.least == it.bounds.most);
-        let mut lattices = picked.iter().filter(|it| !is_number(it)).map(|it| it.lattice);
-        let lattice =
-            lattices.next().flatten().filter(|&first| lattices.all(|it| it == Some(first)));
+        let lattice = picked.iter().find_map(|it| it.lattice);
+        let lattice = lattice.filter(|lattice| picked.iter().all(|it| lattice.holds(it)));
         Facts {
             bounds,
             gap: picked

@@ -178,6 +178,10 @@ impl<'a> Lowering<'a> {
                 tests[1..].iter().fold(tests[0], |any, &test| self.graph.apply(Or, &[any, test]))
             }
             (Function::Shift, &[a, places]) => {
+                let [a, places] = [a, places].map(|it| match self.bounds(it).are_integers {
+                    true => it,
+                    false => self.by(BitOr, it, zero),
+                });
                 let (two, back) = (self.integer(2), self.call(Function::Negate, &[places]));
                 let [up, down] = [places, back].map(|places| {
                     let places = self.by(Max, places, zero);
@@ -214,6 +218,8 @@ impl<'a> Lowering<'a> {
             }
             (Power, Some(0.5)) => return self.graph.apply(Sqrt, &[a]),
             (Power, Some(times @ (1.0 | 2.0 | 3.0 | 4.0))) => {
+                let is_widened = self.bounds(a).are_integers && !are_integers;
+                let a = if is_widened { self.by(Multiply, a, Exact::float(1.0)) } else { a };
                 let square = if times == 1.0 { a } else { self.graph.apply(Multiply, &[a, a]) };
                 return if times <= 2.0 {
                     square

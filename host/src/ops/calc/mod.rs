@@ -92,6 +92,8 @@ impl Program {
     pub fn outlook(&self) -> Outlook {
         /// A result is too likely to land on a nodata that is smaller in size, such as 0 or 255.
         const REMOTE: f64 = 999.0;
+        /// Likewise for a positive one, among floats of any size.
+        const REMOTE_FLOAT: f64 = 1e9;
         /// Larger than any type, and far from overflowing.
         const HUGE: f64 = 1e30;
         let Facts { bounds, gap, can_be_missing, is_fine, .. } = self.facts;
@@ -99,7 +101,16 @@ impl Program {
         let range = bounds.are_integers.then(|| [end(bounds.least), end(bounds.most)]);
         let is_fit = |nodata: &&Number| match nodata {
             Number::Integer(integer) if !self.facts.can_be(*integer) => true,
-            _ => nodata.to_f64().abs() >= REMOTE,
+            _ if bounds.are_integers => nodata.to_f64().abs() >= REMOTE,
+            _ if bounds.size().is_infinite() => {
+                !(-REMOTE < nodata.to_f64() && nodata.to_f64() < REMOTE_FLOAT)
+            }
+            // Rounding to `f32` can take a result a little beyond its bounds.
+            _ => {
+                let (nodata, rounding) = (nodata.to_f64(), 1e-6 * nodata.to_f64().abs());
+                nodata + rounding < bounds.least.to_f64()
+                    || nodata - rounding > bounds.most.to_f64()
+            }
         };
         Outlook {
             range,

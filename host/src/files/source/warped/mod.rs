@@ -1,5 +1,6 @@
 //! A raster on another grid, through GDAL's warper, a tile at a time.
 
+mod scale;
 mod warper;
 
 use std::sync::{Arc, Mutex};
@@ -11,16 +12,18 @@ use super::read::{Placed, Target};
 use super::{Cells, Source};
 use crate::files::alignment::LONGEST_SIDE;
 use crate::files::input_band::InputBand;
+use crate::files::mesh::{self, Mesh, corner};
 use crate::files::messages::leniently;
 use crate::files::transformer::Transformer;
-use crate::files::{Georeference, Provenance};
+use crate::files::{Extent, Georeference, Provenance};
+use crate::grid::Window;
 use crate::sync::lock;
 use crate::{Error, Result, Size};
 
-/// The side of the blocks that it is read in, and of its tiles unless they would draw on too many cells.
-const BLOCK: usize = 256;
-/// About the most cells of the original that a tile draws on.
-const MOST_DRAWN: f64 = (1 << 20) as f64;
+/// What it is read in. Its tiles are these, or parts of them that draw on few enough cells.
+const BLOCK: Size = Size::new(256, 256);
+/// The most cells of the original that a tile draws on, unless it is one cell.
+const MOST_DRAWN: usize = 1 << 20;
 
 /// How a cell gets its value from those of another grid. They are gdalwarp's methods.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +47,6 @@ pub(super) struct Warped {
     resampling: Resampling,
     /// Its columns and rows for each of the original's.
     scale: DVec2,
-    tile: Size,
     idle: Mutex<Vec<Warper>>,
 }
 
@@ -76,11 +78,28 @@ fn transformer(original: &Source, grid: &Georeference) -> Result<Transformer> {
 
 const APART: &str = "no part of it lies on the grid; check the CRS of both";
 
-pub(super) fn footprint(original: &Source, grid: &Georeference) -> Result<Georeference> {
+pub(super) fn footprint(
+    original: &Source,
+    grid: &Georeference,
+    extent: Extent,
+) -> Result<Georeference> {
     /// The share of a cell that counts as rounding.
     const SLACK: f64 = 1e-6;
-    let bounds = transformer(original, grid)?.bounds_in_target(original.size());
-    let [low, high] = bounds.ok_or_else(|| failure(original, APART))?;
+    let transformer = transformer(original, grid)?;
+    let mesh = Mesh::new(Window::whole(original.size()), |it| transformer.forth(it));
+    let Some([low, high]) = mesh.slack().and(mesh.bounds()) else {
+        let cause = "it reaches too far round the globe for a union in the grid's CRS; choose another `extent`";
+        return (extent != Extent::Union)
+            .then(|| grid.clone())
+            .ok_or_else(|| failure(original, cause));
+    };
+    let [low, high] = match extent {
+        Extent::Union => [low, high],
+        _ if high.cmple(DVec2::ZERO).any() || low.cmpge(corner(grid.size)).any() => {
+            return Err(failure(original, APART));
+        }
+        _ => [low.max(DVec2::ZERO), high.min(corner(grid.size))],
+    };
     let low = (low + SLACK).floor();
     let size = ((high - SLACK).ceil() - low).max(DVec2::ONE);
     match size.max_element() <= LONGEST_SIDE {
@@ -89,46 +108,10 @@ pub(super) fn footprint(original: &Source, grid: &Georeference) -> Result<Georef
     }
 }
 
-fn corner(size: Size) -> DVec2 {
-    DVec2::new(size.width as f64, size.height as f64)
-}
-
-/// What gdalwarp widens its kernels by when it takes the grid in one piece. Left to itself, the warper
-/// would find another for each tile.
-fn scale(grid: Size, [low, high]: [DVec2; 2], original: Size) -> DVec2 {
-    let (whole, clipped) =
-        (high - low, (high - low).min(corner(original) - low.floor().max(DVec2::ZERO)));
-    // gdalwarp splits a grid that is mostly empty, and then comes near to the true scale.
-    let is_mostly_covered =
-        clipped.min_element() > 0.0 && clipped.element_product() >= 0.5 * whole.element_product();
-    let scale = corner(grid) / if is_mostly_covered { clipped } else { whole };
-    // A grid across the antimeridian seems to draw on all of the original's columns.
-    let scale = if scale.y > 100.0 * scale.x { DVec2::splat(scale.y) } else { scale };
-    scale.map(|scale| match (1.0 / scale).round() {
-        _ if !scale.is_normal() => 1.0,
-        whole if scale < 1.0 && (1.0 / scale - whole).abs() < 0.05 => 1.0 / whole,
-        _ => scale,
-    })
-}
-
 impl Warped {
     pub fn source(original: Source, grid: &Georeference, resampling: Resampling) -> Result<Source> {
-        let transformer = transformer(&original, grid)?;
-        let (back, forth) = (
-            transformer.bounds_in_source(grid.size),
-            transformer.bounds_in_target(original.size()),
-        );
-        let meets = |bounds: Option<[DVec2; 2]>, size| {
-            bounds.is_some_and(|[low, high]| {
-                high.cmpgt(DVec2::ZERO).all() && low.cmplt(corner(size)).all()
-            })
-        };
-        if !meets(back, original.size()) && !meets(forth, grid.size) {
-            return Err(failure(&original, APART));
-        }
-        let scale = back.map_or(DVec2::ONE, |bounds| scale(grid.size, bounds, original.size()));
-        let side = (MOST_DRAWN * scale.element_product()).sqrt().clamp(1.0, BLOCK as f64) as usize;
-        let tile = Size::new(1 << side.ilog2(), 1 << side.ilog2());
+        let scale = scale::scale(&transformer(&original, grid)?, original.size(), grid.size);
+        let scale = scale.ok_or_else(|| failure(&original, APART))?;
 
         // Its values stay heights above what they were above.
         let heights = |it: &Georeference| Some(it.crs.as_ref()?.vertical.as_ref()?.name.clone());
@@ -146,23 +129,23 @@ impl Warped {
             grid: grid.clone(),
             resampling,
             scale,
-            tile,
             idle: Mutex::default(),
         };
         Ok(Source {
             path,
             georeference,
             bands,
-            block: Size::new(BLOCK, BLOCK),
+            block: BLOCK,
             cells: Cells::Warped(Box::new(warped)),
         })
     }
 
     pub fn working_bytes(&self) -> u64 {
-        let drawn = (self.tile.cells() as f64 / self.scale.element_product())
-            .min(self.original.size().cells() as f64);
+        let drawn = (BLOCK.cells() as f64 / self.scale.element_product()).min(MOST_DRAWN as f64);
+        let drawn =
+            drawn.max(1.0 / self.scale.element_product()).min(self.original.size().cells() as f64);
         let each = 2 * self.original.bands[0].encoding.cell_type.bytes() + 1;
-        ((drawn as u64 + self.tile.cells() as u64) * each as u64)
+        ((drawn as u64 + BLOCK.cells() as u64) * each as u64)
             .saturating_add(self.original.decoding_bytes())
     }
 
@@ -172,8 +155,15 @@ impl Warped {
             idle.iter().position(|it| it.suits(encoding)).map(|index| idle.swap_remove(index));
         drop(idle);
         let mut warper = suitable.map_or_else(|| Warper::new(self, encoding), Ok)?;
-        for tile in placed.tiles(self.tile, self.grid.size) {
-            let [cells, mask] = warper.warp(target.band, tile)?;
+        let mut tiles = Vec::from_iter(placed.tiles(BLOCK, self.grid.size));
+        while let Some(tile) = tiles.pop() {
+            let drawn = self.drawn(&warper.transformer, tile);
+            if drawn.is_some_and(|it| it.size.cells() > MOST_DRAWN) && tile.size.cells() > 1 {
+                let half = Size::new(tile.size.width.div_ceil(2), tile.size.height.div_ceil(2));
+                tiles.extend(tile.split(half).filter(|it| it.overlap(placed.window).is_some()));
+                continue;
+            }
+            let [cells, mask] = warper.warp(target.band, tile, drawn)?;
             placed.copy(tile, &cells, target.cells);
             if !target.mask.is_empty() {
                 placed.copy(tile, &mask, target.mask);
@@ -181,5 +171,30 @@ impl Warped {
         }
         lock(&self.idle).push(warper);
         Ok(())
+    }
+
+    /// The cells of the original that a tile draws on. GDAL would look only along the tile's border, and
+    /// so miss a pole within it.
+    fn drawn(&self, transformer: &Transformer, tile: Window) -> Option<Window> {
+        let far = corner(self.original.size());
+        let reach = match self.resampling {
+            Resampling::Nearest => DVec2::ONE,
+            _ => 2.0 * self.scale.recip().ceil() + 1.0,
+        };
+        let mesh = Mesh::new(tile, |it| transformer.back(it));
+        let [low, high] = match mesh.slack().zip(mesh.bounds()) {
+            Some((slack, [low, high])) => [low - slack, high + slack],
+            None => {
+                // The corners of every cell, and their centres.
+                let mut places = mesh::nodes(tile, tile.size);
+                places.extend(places.clone().into_iter().map(|it| it + 0.5));
+                let is_near = |it: &DVec2| it.cmpge(-reach).all() && it.cmple(far + reach).all();
+                mesh::bounds(transformer.back(&places).into_iter().flatten().filter(is_near))?
+            }
+        };
+        let [low, high] =
+            [(low - reach).floor(), (high + reach).ceil()].map(|it| it.clamp(DVec2::ZERO, far));
+        let size = Size::new((high.x - low.x) as usize, (high.y - low.y) as usize);
+        (size.cells() > 0).then_some(Window { column: low.x as usize, row: low.y as usize, size })
     }
 }

@@ -11,7 +11,7 @@ use gdal_sys::{CPLErr, GDALResampleAlg};
 use kernels_gpu::with_cell_type;
 
 use super::{Resampling, Warped, failure};
-use crate::files::messages::{status, strictly};
+use crate::files::messages::{quietly, status, strictly};
 use crate::files::transformer::{Transformer, outline};
 use crate::files::{Georeference, Source, band};
 use crate::grid::Window;
@@ -47,7 +47,7 @@ pub(super) fn result_encoding(original: Encoding) -> Encoding {
 pub(super) struct Warper {
     operation: gdal_sys::GDALWarpOperationH,
     /// The operation points to these, and the dataset's bands to the feed.
-    _transformer: Transformer,
+    pub transformer: Transformer,
     _dataset: Dataset,
     feed: Box<Feed>,
 }
@@ -74,14 +74,7 @@ impl Warper {
         });
         let (code, nodata) =
             (band::type_code(encoding.cell_type).unwrap_or(GDT_Byte), feed.nodata());
-        // The margin that a tile's own scale asks for can be too narrow for that of the whole.
-        let reach = (2.0 / warped.scale.min_element()).ceil().min(1e4);
-        let is_wide = matches!(warped.resampling, Resampling::Bilinear | Resampling::Cubic);
-        let settings = [
-            ("XSCALE", warped.scale.x),
-            ("YSCALE", warped.scale.y),
-            ("SOURCE_EXTRA", if is_wide { reach } else { 1.0 }),
-        ];
+        let settings = [("XSCALE", warped.scale.x), ("YSCALE", warped.scale.y)];
         let make = || {
             let transformer = Transformer::new(&original.georeference, &warped.grid)?;
             let dataset = outline(&Georeference::none(original.size()))?;
@@ -134,7 +127,7 @@ impl Warper {
         };
         let (operation, transformer, dataset) =
             strictly(make).map_err(|cause| failure(original, cause))?;
-        Ok(Self { operation, _transformer: transformer, _dataset: dataset, feed })
+        Ok(Self { operation, transformer, _dataset: dataset, feed })
     }
 
     /// Whether it can warp a band of this encoding.
@@ -143,7 +136,13 @@ impl Warper {
     }
 
     /// The cells of a tile in the [`result_encoding`], and a byte for each that is 0 where it is masked.
-    pub fn warp(&mut self, band: usize, tile: Window) -> Result<[Vec<u8>; 2]> {
+    /// `drawn` is the part of the original that it needs, if any.
+    pub fn warp(
+        &mut self,
+        band: usize,
+        tile: Window,
+        drawn: Option<Window>,
+    ) -> Result<[Vec<u8>; 2]> {
         let (feed, result, len) =
             (&self.feed, result_encoding(self.feed.encoding), tile.size.cells());
         *lock(&feed.band) = band;
@@ -153,11 +152,11 @@ impl Warper {
         });
         feed.flip_signs(&mut cells[..if result.masked { 0 } else { len }]);
         let code = band::type_code(result.cell_type).unwrap_or(GDT_Byte);
-        let [column, row, width, height] =
-            [tile.column, tile.row, tile.size.width, tile.size.height].map(|it| it as c_int);
-        // PROJ complains of each place that it cannot express, which merely gets no value.
-        // SAFETY: the buffer holds the tile in each band. With no window of the source, GDAL finds that.
-        let outcome = crate::files::messages::leniently(|| {
+        let mut warp = |drawn: Window| {
+            let [[column, row, width, height], [left, top, columns, rows]] = [tile, drawn]
+                .map(|it| [it.column, it.row, it.size.width, it.size.height].map(|it| it as c_int));
+            let cells = cells.as_mut_ptr().cast();
+            // SAFETY: the buffer holds the tile in each band, and the other window is in the original.
             status(unsafe {
                 gdal_sys::GDALWarpRegionToBuffer(
                     self.operation,
@@ -165,15 +164,17 @@ impl Warper {
                     row,
                     width,
                     height,
-                    cells.as_mut_ptr().cast(),
+                    cells,
                     code,
-                    0,
-                    0,
-                    0,
-                    0,
+                    left,
+                    top,
+                    columns,
+                    rows,
                 )
             })
-        });
+        };
+        // PROJ complains of each place that it cannot express, which merely gets no value.
+        let outcome = drawn.map_or(Ok(()), |drawn| quietly(|| warp(drawn)));
         lock(&feed.failure).take().map_or(Ok(()), Err)?;
         outcome.map_err(|cause| failure(&feed.original, cause))?;
         let ones = cells.split_off(len * result.cell_type.bytes());

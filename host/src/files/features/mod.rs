@@ -1,18 +1,21 @@
 //! The features of a vector layer, in the CRS of a grid.
 
+mod reprojection;
+
 use std::path::{Path, PathBuf};
 
-use gdal::spatial_ref::CoordTransform;
 use gdal::vector::{
     Feature, FieldValue, Geometry, Layer, LayerAccess, OGRFieldType, OGRwkbGeometryType,
 };
 use gdal::{Dataset, DatasetOptions, GdalOpenFlags};
-use glam::DVec2;
+use glam::{BVec2, DVec2};
 
-use super::messages::{leniently, silently, strictly};
+use self::reprojection::Reprojection;
+use super::mesh::{Bounds, corner};
+use super::messages::{leniently, quietly, silently, strictly};
 use super::{Crs, Georeference, warn};
 use crate::device::fork::Busy;
-use crate::{Error, Result};
+use crate::{Error, Result, Surface};
 
 /// Which features to take, and their values.
 #[derive(Clone, Copy, Default)]
@@ -30,7 +33,9 @@ pub(super) struct Shape {
     pub wkb: Vec<u8>,
     pub is_line: bool,
     /// The least and the greatest column and row, where the first cell's centre is (0.5, 0.5).
-    pub bounds: [DVec2; 2],
+    pub bounds: Bounds,
+    /// Whole turns of longitude, to be added to its own.
+    pub shift: f64,
     pub value: f64,
 }
 
@@ -45,11 +50,32 @@ pub(crate) struct Features {
     pub(super) off_grid: usize,
 }
 
-fn open(path: &Path) -> gdal::errors::Result<Dataset> {
-    Dataset::open_ex(
-        path,
-        DatasetOptions { open_flags: GdalOpenFlags::GDAL_OF_VECTOR, ..Default::default() },
-    )
+/// With `finds_points`, a table whose columns are named as coordinates is a layer of points.
+fn open(path: &Path, finds_points: bool) -> gdal::errors::Result<Dataset> {
+    const COLUMNS: [&str; 2] = [
+        "@X_POSSIBLE_NAMES=x,lon,long,lng,longitude,easting",
+        "@Y_POSSIBLE_NAMES=y,lat,latitude,northing",
+    ];
+    let open_flags = GdalOpenFlags::GDAL_OF_VECTOR | GdalOpenFlags::GDAL_OF_VERBOSE_ERROR;
+    let open_options = finds_points.then_some(&COLUMNS[..]);
+    Dataset::open_ex(path, DatasetOptions { open_flags, open_options, ..Default::default() })
+}
+
+fn has_layer(path: &Path, finds_points: bool) -> bool {
+    let _busy = Busy::start();
+    path.to_str().is_some()
+        && silently(|| Ok(layers(&open(path, finds_points)?).next().is_some())).unwrap_or(false)
+}
+
+/// Why a file that no driver of rasters knows does not open, if one of vectors knows it.
+pub(super) fn explain(path: &Path) -> Option<String> {
+    match quietly(|| open(path, false)) {
+        Ok(dataset) => layers(&dataset)
+            .next()
+            .map(|_| "it is a vector file, and a raster is needed here".into()),
+        Err(cause) => (!cause.contains("not recognized as"))
+            .then(|| format!("it is a damaged vector file: {cause}")),
+    }
 }
 
 /// Tables without geometry, such as QGIS's styles, are left out.
@@ -64,9 +90,12 @@ fn list(names: impl Iterator<Item = String>) -> String {
 impl Features {
     /// Whether the file has a vector layer.
     pub fn are_in(path: &Path) -> bool {
-        let _busy = Busy::start();
-        path.to_str().is_some()
-            && silently(|| Ok(layers(&open(path)?).next().is_some())).unwrap_or(false)
+        has_layer(path, false)
+    }
+
+    /// Whether it has one, or is a table of points. That may be meant as a raster, too.
+    pub fn may_be_in(path: &Path) -> bool {
+        has_layer(path, true)
     }
 
     /// `proceed` is asked now and then whether to go on.
@@ -77,14 +106,14 @@ impl Features {
         proceed: impl Fn() -> Result<()>,
     ) -> Result<Self> {
         let (_busy, failed) = (Busy::start()?, |cause| Error::read(path, cause));
-        let dataset = leniently(|| open(path)).map_err(failed)?;
+        let dataset = leniently(|| open(path, !Self::are_in(path))).map_err(failed)?;
         let mut layer = choose_layer(&dataset, selection.layer).map_err(failed)?;
         let field = selection
             .attribute
             .map(|name| choose_field(&layer, name))
             .transpose()
             .map_err(failed)?;
-        let onto_grid = transformation(path, &layer, selection.crs, grid)?;
+        let onto_grid = Reprojection::new(path, &layer, selection.crs, grid)?;
         let mut features = Self {
             path: path.into(),
             shapes: Vec::new(),
@@ -151,47 +180,71 @@ impl Features {
         &mut self,
         geometry: &Geometry,
         value: f64,
-        onto_grid: Option<&CoordTransform>,
+        onto_grid: Option<&Reprojection>,
         grid: &Georeference,
     ) -> gdal::errors::Result<bool> {
         let mut geometry = without_curves(geometry)?;
         geometry.flatten_to_2d();
-        if onto_grid.is_some_and(|it| silently(|| geometry.transform_inplace(it)).is_none()) {
-            self.off_grid += 1;
-            return Ok(false);
+        let (parts, mut is_within) = match onto_grid {
+            Some(reprojection) => reprojection.apply(geometry),
+            None => (vec![geometry], true),
+        };
+        let (place, before) = (grid.geometry(), self.shapes.len());
+        let shifts = match place.surface {
+            Surface::Ellipsoid { degrees_per_unit, .. } => {
+                vec![0.0, -360.0 / degrees_per_unit, 360.0 / degrees_per_unit]
+            }
+            _ => vec![0.0],
+        };
+        let width = place.transform.column_step.x.abs() * (grid.size.width as f64 + 0.5);
+        let is_round = shifts.get(2).is_some_and(|&turn| width >= turn);
+        for part in parts {
+            let mut is_held = false;
+            for &shift in &shifts {
+                is_held |= self.place(&part, value, shift, is_round, grid)?;
+            }
+            is_within &= is_held;
         }
-        let to_map = grid.geometry().transform.affine();
+        self.off_grid += usize::from(!is_within);
+        Ok(self.shapes.len() > before)
+    }
+
+    /// Keeps a geometry if it touches the grid, and returns whether that holds all of it. A grid that is
+    /// round the globe has no sides.
+    fn place(
+        &mut self,
+        geometry: &Geometry,
+        value: f64,
+        shift: f64,
+        is_round: bool,
+        grid: &Georeference,
+    ) -> gdal::errors::Result<bool> {
+        let mut to_map = grid.geometry().transform.affine();
+        to_map.translation.x -= shift;
         let bounds = |geometry: &Geometry| {
-            let it = geometry.envelope();
-            let corners =
-                [[it.MinX, it.MinY], [it.MinX, it.MaxY], [it.MaxX, it.MinY], [it.MaxX, it.MaxY]];
-            let [a, b, c, d] = corners.map(|corner| {
-                to_map.matrix2.inverse() * (DVec2::from(corner) - to_map.translation)
-            });
+            let [low, high] = envelope(geometry);
+            let [a, b, c, d] = [low, low.with_x(high.x), high, low.with_y(high.y)]
+                .map(|corner| to_map.matrix2.inverse() * (corner - to_map.translation));
             [a.min(b).min(c).min(d), a.max(b).max(c).max(d)]
         };
-        let ([low, high], far) =
-            (bounds(&geometry), DVec2::new(grid.size.width as f64, grid.size.height as f64));
-        let (is_within, is_near) = (
-            low.min_element() >= 0.0 && high.cmple(far).all(),
-            high.min_element() >= 0.0 && low.cmple(far).all(),
-        );
-        let (is_within, touches) = match (is_within, is_near) {
-            (false, true) => {
-                let corners = [DVec2::ZERO, far * DVec2::X, far, far * DVec2::Y, DVec2::ZERO]
-                    .map(|it| to_map.transform_point2(it));
-                let outline = Geometry::from_wkt(&format!(
-                    "POLYGON(({}))",
-                    corners.map(|it| format!("{} {}", it.x, it.y)).join(",")
-                ))?;
-                // GEOS refuses some polygons that are not valid, which GDAL still burns.
-                let is_apart = silently(|| Ok(outline.disjoint(&geometry))).unwrap_or(false);
-                (silently(|| Ok(outline.contains(&geometry))).unwrap_or(false), !is_apart)
+        let ([low, high], far) = (bounds(geometry), corner(grid.size));
+        if !(high.min_element() >= 0.0 && low.cmple(far).all()) {
+            return Ok(false);
+        }
+        let mut is_within =
+            (low.cmpge(DVec2::ZERO) & high.cmple(far) | BVec2::new(is_round, false)).all();
+        if !is_within {
+            let outline = polygon(
+                [DVec2::ZERO, far * DVec2::X, far, far * DVec2::Y]
+                    .map(|it| to_map.transform_point2(it)),
+            )?;
+            // GEOS refuses some polygons that are not valid, which GDAL still burns.
+            if silently(|| Ok(outline.disjoint(geometry))).unwrap_or(false) {
+                return Ok(false);
             }
-            known => known,
-        };
-        self.off_grid += usize::from(!is_within);
-        let mut parts = Vec::from_iter(touches.then_some(geometry));
+            is_within = silently(|| Ok(outline.contains(geometry))).unwrap_or(false);
+        }
+        let mut parts = vec![geometry.clone()];
         while let Some(part) = parts.pop() {
             match part.geometry_type() {
                 OGRwkbGeometryType::wkbGeometryCollection => {
@@ -208,34 +261,57 @@ impl Features {
                         wkb: part.wkb()?,
                         is_line,
                         bounds: bounds(&part),
+                        shift,
                         value,
                     });
                 }
             }
         }
-        Ok(touches)
+        Ok(is_within)
+    }
+}
+
+fn envelope(geometry: &Geometry) -> Bounds {
+    let it = geometry.envelope();
+    [DVec2::new(it.MinX, it.MinY), DVec2::new(it.MaxX, it.MaxY)]
+}
+
+fn polygon([a, b, c, d]: [DVec2; 4]) -> gdal::errors::Result<Geometry> {
+    Geometry::from_wkt(&format!(
+        "POLYGON(({}))",
+        [a, b, c, d, a].map(|it| format!("{} {}", it.x, it.y)).join(",")
+    ))
+}
+
+/// # Safety
+/// The handle is null, or of a geometry that is ours to destroy.
+unsafe fn adopt(handle: gdal_sys::OGRGeometryH) -> gdal::errors::Result<Geometry> {
+    if handle.is_null() {
+        return Err(gdal::errors::GdalError::BadArgument(
+            "it has a geometry that GDAL cannot convert".into(),
+        ));
+    }
+    // SAFETY: by this function's contract. The geometry is copied out, and then destroyed.
+    unsafe {
+        let lent = Geometry::lazy_feature_geometry();
+        lent.set_c_geometry(handle);
+        let own = lent.clone();
+        gdal_sys::OGR_G_DestroyGeometry(handle);
+        Ok(own)
     }
 }
 
 fn without_curves(geometry: &Geometry) -> gdal::errors::Result<Geometry> {
-    // SAFETY: the geometry is alive. The new one is copied out, and then destroyed.
+    // SAFETY: the geometry is alive, and GDAL returns a new one or null.
     unsafe {
-        if gdal_sys::OGR_G_HasCurveGeometry(geometry.c_geometry(), 0) == 0 {
-            return Ok(geometry.clone());
+        match gdal_sys::OGR_G_HasCurveGeometry(geometry.c_geometry(), 0) {
+            0 => Ok(geometry.clone()),
+            _ => adopt(gdal_sys::OGR_G_GetLinearGeometry(
+                geometry.c_geometry(),
+                0.0,
+                std::ptr::null_mut(),
+            )),
         }
-        let (straight, lent) = (
-            gdal_sys::OGR_G_GetLinearGeometry(geometry.c_geometry(), 0.0, std::ptr::null_mut()),
-            Geometry::lazy_feature_geometry(),
-        );
-        if straight.is_null() {
-            return Err(gdal::errors::GdalError::BadArgument(
-                "it has a curve that GDAL cannot straighten".into(),
-            ));
-        }
-        lent.set_c_geometry(straight);
-        let own = lent.clone();
-        gdal_sys::OGR_G_DestroyGeometry(straight);
-        Ok(own)
     }
 }
 
@@ -286,42 +362,4 @@ fn value(feature: &Feature, field: usize) -> Result<Option<f64>, String> {
         _ => return refusal("a date or a list".into()),
     };
     Ok(number.filter(|it: &f64| !it.is_nan()))
-}
-
-/// From the layer's coordinates to the grid's, unless those are the same.
-fn transformation(
-    path: &Path,
-    layer: &Layer,
-    given: Option<&Crs>,
-    grid: &Georeference,
-) -> Result<Option<CoordTransform>> {
-    let failed = |cause| Error::data(format!("burn {}", path.display()), cause);
-    // A GeoPackage must name a CRS, and has two that mean none.
-    let declared = layer
-        .spatial_ref()
-        .filter(|crs| !crs.name().unwrap_or_default().to_lowercase().starts_with("undefined"));
-    let declared = leniently(|| declared.as_ref().map(Crs::of).transpose()).map_err(failed)?;
-    match (declared.as_ref().or(given), &grid.crs) {
-        _ if grid.transform.is_none() && grid.placement.kind().is_some() => {
-            Err(failed("the grid has no geotransform".into()))
-        }
-        (Some(own), Some(theirs)) if !own.is_equivalent(theirs) => {
-            leniently(|| CoordTransform::new(&own.demoted(), &theirs.demoted()))
-                .map(Some)
-                .map_err(failed)
-        }
-        (None, Some(theirs)) => Err(failed(format!(
-            "it has no CRS, and the grid is in {}; give it one with `input_crs`",
-            theirs.name
-        ))),
-        (Some(own), None) => {
-            warn(format!(
-                "{} is in {} and the grid has no CRS, so its coordinates are taken as they are. `input_crs` gives the grid one.",
-                path.display(),
-                own.name
-            ));
-            Ok(None)
-        }
-        _ => Ok(None),
-    }
 }
