@@ -10,6 +10,7 @@
 //! | Evaluate any expression of them | [`Calc`] |
 //! | Measure from one place | [`distance()`], [`slant_distance`] |
 //! | Measure to the nearest target | [`proximity()`] |
+//! | Accumulate the cost of travel | [`cost()`] |
 //! | Diffuse heat | [`heat()`], [`HeatRun`] |
 //! | Fill voids | [`fill()`] |
 //! | Derive slope, aspect or shading | [`slope()`], [`aspect()`], [`hillshade()`] |
@@ -100,6 +101,7 @@ pub use crate::grid::number::Number;
 pub use crate::grid::{Grid, View, ViewMut};
 pub use crate::ops::add::{Sum, add_in_place};
 pub use crate::ops::calc::{Calc, Expression};
+pub use crate::ops::cost::{CostMethod, CostOptions, Travel, cost, cost_into};
 pub use crate::ops::custom::{CustomKernel, KernelCall, Ptx};
 pub use crate::ops::distance::{
     DistanceOptions, Origin, distance, distance_into, slant_distance, slant_distance_into,

@@ -45,6 +45,8 @@ pub mod constant;
 #[doc(hidden)]
 pub mod copy;
 #[doc(hidden)]
+pub mod cost;
+#[doc(hidden)]
 pub mod distance;
 #[doc(hidden)]
 pub mod fill;

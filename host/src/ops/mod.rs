@@ -1,6 +1,7 @@
 //! The operations. Each takes grids and options and returns grids; none prints or opens a file.
 pub(crate) mod add;
 pub(crate) mod calc;
+pub(crate) mod cost;
 pub(crate) mod custom;
 pub(crate) mod distance;
 pub(crate) mod fill;
