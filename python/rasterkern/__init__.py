@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from ._add import add
 from ._calc import calc
 from ._core import VERSION, RasterWarning, release_memory
+from ._cost import Path, cost
 from ._distance import distance
 from ._fill import fill
 from ._heat import heat
@@ -27,10 +28,12 @@ if find_spec("xarray"):
 __version__ = VERSION
 __all__ = [
     "Options",
+    "Path",
     "RasterWarning",
     "add",
     "aspect",
     "calc",
+    "cost",
     "distance",
     "fill",
     "heat",

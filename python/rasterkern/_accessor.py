@@ -8,6 +8,7 @@ import xarray
 
 from ._add import add
 from ._calc import calc
+from ._cost import cost
 from ._distance import distance
 from ._fill import fill
 from ._heat import heat
@@ -38,6 +39,7 @@ class Accessor:
 
     add = method(add)
     aspect = method(aspect)
+    cost = method(cost)
     distance = method(distance)
     fill = method(fill)
     heat = method(heat)

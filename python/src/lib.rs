@@ -6,6 +6,7 @@
 
 mod calc;
 mod call;
+mod cost;
 mod operations;
 mod options;
 mod tensor;
@@ -16,6 +17,10 @@ use pyo3::prelude::*;
 mod module {
     #[pymodule_export]
     use crate::calc::{calc, calc_result, calc_survey};
+    #[pymodule_export]
+    use crate::cost::{cost, cost_cells, cost_check, cost_lower, cost_start, cost_trace};
+    #[pymodule_export]
+    const COST_HALO: usize = rasterkern::arrays::Cost::HALO;
     #[pymodule_export]
     use crate::operations::{
         add, add_result, check_fill, check_proximity, check_terrain, distance, fill, fill_apply,

@@ -7,6 +7,7 @@
 mod add;
 mod band;
 mod calc;
+mod cost;
 mod distance;
 mod fill;
 mod heat;
@@ -16,6 +17,7 @@ mod terrain;
 pub use self::add::Add;
 pub use self::band::{Band, Meaning, Target};
 pub use self::calc::{Calc, Mention, Named, Survey};
+pub use self::cost::{Cost, Land, Path, Traces};
 pub use self::distance::{Distance, Slant};
 pub use self::fill::{Fill, Patch, Voids};
 pub use self::heat::Heat;

@@ -65,6 +65,16 @@ impl Layers {
 impl Job<'_> {
     /// Opens rasters and vector files. Their grid is that of `like`, or else of the first raster.
     pub fn open_all(&self, paths: &[&Path], extent: Extent) -> Result<Layers> {
+        self.open_selecting(paths, extent, |_| true)
+    }
+
+    /// Likewise, but vector files whose indices are not `selected` are taken whole, and without values.
+    pub fn open_selecting(
+        &self,
+        paths: &[&Path],
+        extent: Extent,
+        selected: impl Fn(usize) -> bool,
+    ) -> Result<Layers> {
         let JobOptions { like, layer, filter, attribute, .. } = self.options;
         if like.is_some() && extent != Extent::Same {
             return Err(Error::argument(
@@ -86,23 +96,24 @@ impl Job<'_> {
         // A vector file stands as `None` until the grid is known.
         let mut opened: Vec<Option<Source>> = Vec::new();
         for path in paths {
-            let raster = match selects.is_some() && Features::may_be_in(path) {
-                true => None,
-                false => match self.open_raster(path, true) {
-                    Ok(raster) => Some(raster),
-                    Err(_) if Features::are_in(path) => None,
-                    Err(Error::Read { cause, .. })
-                        if (like.is_some() || paths.len() > 1) && Features::may_be_in(path) =>
-                    {
-                        let layer = path.file_stem().unwrap_or_default().display();
-                        let advice = format!(
-                            "To take its rows as points, pass `attribute`, or `layer` '{layer}'"
-                        );
-                        return Err(Error::read(path, format!("{cause}. {advice}")));
-                    }
-                    Err(error) => return Err(error),
-                },
-            };
+            let raster =
+                match selects.is_some() && selected(opened.len()) && Features::may_be_in(path) {
+                    true => None,
+                    false => match self.open_raster(path, true) {
+                        Ok(raster) => Some(raster),
+                        Err(_) if Features::are_in(path) => None,
+                        Err(Error::Read { cause, .. })
+                            if (like.is_some() || paths.len() > 1) && Features::may_be_in(path) =>
+                        {
+                            let layer = path.file_stem().unwrap_or_default().display();
+                            let advice = format!(
+                                "To take its rows as points, pass `attribute`, or `layer` '{layer}'"
+                            );
+                            return Err(Error::read(path, format!("{cause}. {advice}")));
+                        }
+                        Err(error) => return Err(error),
+                    },
+                };
             let first = like.as_ref().or(opened.iter().flatten().next());
             opened.push(raster.map(|it| self.onto(first, it, extent)).transpose()?);
         }
@@ -130,14 +141,20 @@ impl Job<'_> {
         };
 
         let mut offsets = offsets.into_iter();
-        let place = |(raster, path): (Option<Source>, &&Path)| match raster {
+        let place = |(index, (raster, path)): (usize, (Option<Source>, &&Path))| match raster {
             Some(raster) => Ok((raster, offsets.next().unwrap_or_default())),
             None => self.stage(Stage::Read, || {
+                let selection = if selected(index) {
+                    selection
+                } else {
+                    Selection { crs: selection.crs, ..Default::default() }
+                };
                 let features = Features::read(path, selection, &grid, || self.caller.advance(0.0))?;
                 Ok((Source::burnt(features, &grid)?, Offset::default()))
             }),
         };
-        let (sources, offsets) = opened.into_iter().zip(paths).map(place).collect::<Result<_>>()?;
+        let (sources, offsets) =
+            opened.into_iter().zip(paths).enumerate().map(place).collect::<Result<_>>()?;
         Ok(Layers { grid, sources, offsets, like })
     }
 

@@ -28,6 +28,7 @@
 
 mod add;
 mod calc;
+mod cost;
 mod distance;
 mod engine;
 mod events;
@@ -50,6 +51,7 @@ mod workers;
 
 pub use self::add::{AddJob, AddSummary};
 pub use self::calc::{CalcJob, CalcSummary};
+pub use self::cost::{CostJob, CostSummary, Friction, Places};
 pub use self::distance::{DistanceJob, DistanceSummary, Place, Slant};
 pub use self::events::{Event, Flow, Frame};
 pub use self::fill::{FillJob, FillSummary};

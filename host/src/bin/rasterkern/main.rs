@@ -3,6 +3,7 @@
 mod add;
 mod allocator;
 mod calc;
+mod cost;
 mod devices;
 mod distance;
 mod each;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rasterkern::Result;
 
-use crate::{add, calc, distance, fill, heat, proximity, terrain};
+use crate::{add, calc, cost, distance, fill, heat, proximity, terrain};
 use rasterkern::cli::common::Common;
 use rasterkern::cli::console::Console;
 
@@ -14,6 +14,7 @@ pub(super) enum Operation {
     Calc(calc::Arguments),
     Distance(distance::Arguments),
     Proximity(proximity::Arguments),
+    Cost(cost::Arguments),
     Fill(fill::Arguments),
     Heat(heat::Arguments),
     Slope(terrain::Slope),
@@ -28,6 +29,7 @@ impl Operation {
             Self::Calc(arguments) => calc::run(arguments, console),
             Self::Distance(arguments) => distance::run(arguments, console),
             Self::Proximity(arguments) => proximity::run(arguments, console),
+            Self::Cost(arguments) => cost::run(arguments, console),
             Self::Fill(arguments) => fill::run(arguments, console),
             Self::Heat(arguments) => heat::run(arguments, console),
             Self::Slope(arguments) => terrain::slope(arguments, console),
@@ -42,6 +44,7 @@ impl Operation {
             | Self::Calc(calc::Arguments { common, .. })
             | Self::Distance(distance::Arguments { common, .. })
             | Self::Proximity(proximity::Arguments { common, .. })
+            | Self::Cost(cost::Arguments { common, .. })
             | Self::Fill(fill::Arguments { common, .. })
             | Self::Heat(heat::Arguments { common, .. })
             | Self::Slope(terrain::Slope { common, .. })
@@ -61,6 +64,13 @@ impl Operation {
             Self::Slope(terrain::Slope { model, .. })
             | Self::Aspect(terrain::Aspect { model, .. })
             | Self::Hillshade(terrain::Hillshade { model, .. }) => vec![&model.input],
+            Self::Cost(it) => {
+                let files = [&it.sources, &it.barriers, &it.elevation]
+                    .into_iter()
+                    .flatten()
+                    .map(PathBuf::as_path);
+                [&it.friction].into_iter().chain(&it.to).map(Path::new).chain(files).collect()
+            }
             Self::Heat(it) => it.input.iter().chain(&it.sources).map(PathBuf::as_path).collect(),
         }
     }
@@ -80,6 +90,12 @@ impl Operation {
             | Self::Hillshade(terrain::Hillshade { model, .. }) => {
                 vec![Some(model.output.path.clone())]
             }
+            Self::Cost(it) => vec![
+                Some(it.output.path.clone()),
+                it.nearest_value.clone(),
+                it.direction.clone(),
+                it.path.clone(),
+            ],
             Self::Heat(it) => vec![it.output.clone(), it.animate.clone()],
         };
         own.into_iter().chain([self.common().preview.clone()]).flatten().collect()

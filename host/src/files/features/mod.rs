@@ -36,6 +36,13 @@ pub(super) struct Shape {
     pub bounds: Bounds,
     /// Whole turns of longitude, to be added to its own.
     pub shift: f64,
+    pub mark: Mark,
+}
+
+/// What a shape has from its feature.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    pub id: u64,
     pub value: f64,
 }
 
@@ -46,8 +53,8 @@ pub(crate) struct Features {
     /// Whether they have values, and whether their field is of integers.
     pub(super) has_values: bool,
     pub(super) are_integers: bool,
-    /// How many are not wholly on the grid.
-    pub(super) off_grid: usize,
+    /// The IDs of those that are not wholly on the grid.
+    pub off_grid: Vec<u64>,
 }
 
 /// With `finds_points`, a table whose columns are named as coordinates is a layer of points.
@@ -119,7 +126,7 @@ impl Features {
             shapes: Vec::new(),
             has_values: field.is_some(),
             are_integers: field.is_some_and(|(_, is_integer)| is_integer),
-            off_grid: 0,
+            off_grid: Vec::new(),
         };
         let (mut selected, mut on_grid, mut without_value, mut stop) = (0, 0, 0, None);
         let visit_all = || {
@@ -137,8 +144,9 @@ impl Features {
                 selected += 1;
                 match value {
                     Some(value) => {
+                        let mark = Mark { id: feature.fid().unwrap_or(selected), value };
                         on_grid +=
-                            usize::from(features.add(geometry, value, onto_grid.as_ref(), grid)?)
+                            usize::from(features.add(geometry, mark, onto_grid.as_ref(), grid)?)
                     }
                     None => without_value += 1,
                 }
@@ -175,11 +183,21 @@ impl Features {
         Err(Error::data(format!("burn {}", path.display()), cause))
     }
 
+    /// Each one's ID and place, where whole numbers are cell centres, unless some are no points.
+    pub fn points(&self) -> Option<Vec<(u64, DVec2)>> {
+        self.shapes
+            .iter()
+            .map(|Shape { bounds: [low, high], mark, .. }| {
+                (low == high).then_some((mark.id, low - 0.5))
+            })
+            .collect()
+    }
+
     /// Returns whether any of it is on the grid.
     fn add(
         &mut self,
         geometry: &Geometry,
-        value: f64,
+        mark: Mark,
         onto_grid: Option<&Reprojection>,
         grid: &Georeference,
     ) -> gdal::errors::Result<bool> {
@@ -201,11 +219,11 @@ impl Features {
         for part in parts {
             let mut is_held = false;
             for &shift in &shifts {
-                is_held |= self.place(&part, value, shift, is_round, grid)?;
+                is_held |= self.place(&part, mark, shift, is_round, grid)?;
             }
             is_within &= is_held;
         }
-        self.off_grid += usize::from(!is_within);
+        self.off_grid.extend((!is_within).then_some(mark.id));
         Ok(self.shapes.len() > before)
     }
 
@@ -214,7 +232,7 @@ impl Features {
     fn place(
         &mut self,
         geometry: &Geometry,
-        value: f64,
+        mark: Mark,
         shift: f64,
         is_round: bool,
         grid: &Georeference,
@@ -247,7 +265,7 @@ impl Features {
         let mut parts = vec![geometry.clone()];
         while let Some(part) = parts.pop() {
             match part.geometry_type() {
-                OGRwkbGeometryType::wkbGeometryCollection => {
+                OGRwkbGeometryType::wkbGeometryCollection | OGRwkbGeometryType::wkbMultiPoint => {
                     parts.extend(
                         (0..part.geometry_count()).map(|index| part.get_geometry(index).clone()),
                     );
@@ -262,7 +280,7 @@ impl Features {
                         is_line,
                         bounds: bounds(&part),
                         shift,
-                        value,
+                        mark,
                     });
                 }
             }

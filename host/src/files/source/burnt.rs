@@ -37,14 +37,14 @@ pub(super) struct Burnt {
     size: Size,
     /// From coordinates to columns and rows, as GDAL works it out.
     inverse: [f64; 6],
-    pub off_grid: usize,
+    pub off_grid: Vec<u64>,
 }
 
 impl Burnt {
     pub fn source(features: Features, grid: &Georeference) -> Result<Source> {
         let Features { path, shapes, has_values, are_integers, off_grid } = features;
         let fits_int32 =
-            are_integers && shapes.iter().all(|shape| shape.value.abs() <= i32::MAX.into());
+            are_integers && shapes.iter().all(|shape| shape.mark.value.abs() <= i32::MAX.into());
         let encoding = match (has_values, fits_int32) {
             (false, _) => Encoding::plain(CellType::Byte, None),
             (true, true) => Encoding::plain(CellType::Int32, Some(i32::MIN.into())),
@@ -117,7 +117,7 @@ impl Burnt {
                 .iter()
                 .map(|shape| Geometry::from_wkb(&shape.wkb))
                 .collect::<Result<Vec<_>, _>>()?;
-            let mut values = Vec::from_iter(batch.iter().map(|shape| shape.value));
+            let mut values = Vec::from_iter(batch.iter().map(|shape| shape.mark.value));
             let touched = if batch[0].is_line { c"ALL_TOUCHED=TRUE" } else { c"ALL_TOUCHED=FALSE" };
             let mut options = [
                 touched.as_ptr(),

@@ -55,9 +55,9 @@ impl Source {
         Burnt::source(features, grid)
     }
 
-    /// If it is made of features, how many of them are not wholly on the grid.
-    pub fn features_off_grid(&self) -> Option<usize> {
-        if let Cells::Burnt(burnt) = &self.cells { Some(burnt.off_grid) } else { None }
+    /// If it is made of features, the IDs of those that are not wholly on the grid.
+    pub fn features_off_grid(&self) -> Option<&[u64]> {
+        if let Cells::Burnt(burnt) = &self.cells { Some(&burnt.off_grid) } else { None }
     }
 
     /// Gives it this CRS, unless it declares one.

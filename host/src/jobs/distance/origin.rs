@@ -6,7 +6,7 @@ use crate::files::{Source, warn};
 use crate::jobs::units::{Units, about};
 use crate::{Error, Geometry, Origin, Point, Result, Surface};
 
-/// The origin of a [`DistanceJob`](super::DistanceJob). It may lie outside the raster.
+/// A place on a raster. The origin of a [`DistanceJob`](super::DistanceJob) may lie outside it.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Place {
@@ -22,8 +22,8 @@ pub enum Place {
 }
 
 impl Place {
-    /// The origin's column and row. Warns if it is far from the raster.
-    pub(super) fn cell(self, source: &Source, units: Units) -> Result<DVec2> {
+    /// Its column and row, where whole numbers are cell centres.
+    pub(in crate::jobs) fn locate(self, source: &Source, units: Units) -> Result<DVec2> {
         let (size, geometry) = (source.size(), source.georeference().geometry());
         let locate = |point| {
             let on = |surface| Origin::Point(point).cell(size, Geometry { surface, ..geometry });
@@ -31,12 +31,18 @@ impl Place {
             let flat = |error| units.square_side().map_or(Err(error), |_| on(Surface::METRES));
             on(geometry.surface).or_else(flat).map_err(about(source))
         };
-        let cell = match self {
+        Ok(match self {
             Self::Centre => Origin::Centre.cell(size, Geometry::planar(1.0, 1.0))?,
             Self::Point(point) => locate(point)?,
             Self::LonLat(degrees) => locate(in_crs_of(source, degrees)?)?,
             Self::Cell(cell) => cell.vector(),
-        };
+        })
+    }
+
+    /// Likewise, with a warning if it is far from the raster.
+    pub(super) fn cell(self, source: &Source, units: Units) -> Result<DVec2> {
+        let (cell, size, geometry) =
+            (self.locate(source, units)?, source.size(), source.georeference().geometry());
         let extent = DVec2::new(size.width as f64, size.height as f64);
         let cell_sides = geometry.transform.affine().matrix2;
         let sides = DVec2::new(cell_sides.x_axis.length(), cell_sides.y_axis.length());

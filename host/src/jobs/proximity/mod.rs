@@ -129,7 +129,7 @@ impl ProximityJob {
             |path: &Option<PathBuf>| path.as_ref().map(|path| job.claim_raster(path)).transpose();
         let (values, bearings) = (claim(&self.nearest_value)?, claim(&self.direction)?);
         let (source, bands) = job.open_bands(&self.input, Some(&destination))?;
-        if let Some(count @ 1..) = source.features_off_grid() {
+        if let Some(count @ 1..) = source.features_off_grid().map(<[u64]>::len) {
             warn(format!(
                 "{count} feature(s) of {} lie wholly or partly off the grid. What is off it is not measured to, \
                  so distances near the edges can be too long.",

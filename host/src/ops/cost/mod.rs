@@ -15,7 +15,7 @@ pub(crate) use kernels_gpu::cost::start::{Census, NO_CELL};
 pub(crate) use self::model::Model;
 pub(crate) use self::origins::{Label, Origins};
 pub(crate) use self::patch::{HALO, Patch, check_census};
-pub(crate) use self::paths::Path;
+pub use self::paths::Path;
 use super::add::{Operand, Rules, add_into};
 use crate::device::Buffer;
 use crate::grid::encoding::Encoding;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use glam::DVec2;
 use kernels_gpu::cost::{Effort, Fan, NEIGHBOURS, RAYS, REACH, Stencil, UNREACHED, sides_of};
 
-use super::{CostMethod, Travel};
+use super::{CostMethod, HALO, Travel};
 use crate::device::choice::Cost;
 use crate::ops::ground::{Ground, SLACK, check_upright};
 use crate::{Error, Geometry, Result, Size};
@@ -68,6 +68,19 @@ impl Model {
         })
     }
 
+    /// Its `own` rows with their [halo](super::HALO).
+    pub fn with_halo(&self, own: &Range<usize>) -> Range<usize> {
+        own.start.saturating_sub(HALO)..(own.end + HALO).min(self.size.height)
+    }
+
+    /// The cell that holds a place, where whole numbers are centres.
+    pub fn cell_at(&self, place: DVec2) -> Option<[usize; 2]> {
+        let far = DVec2::new(self.size.width as f64, self.size.height as f64);
+        let place = place + 0.5;
+        (place.cmpge(DVec2::ZERO).all() && place.cmple(far).all())
+            .then(|| place.min(far - 1.0).to_array().map(|it| it as usize))
+    }
+
     pub fn has_heights(&self) -> bool {
         self.effort != Effort::Level
     }
@@ -110,12 +123,12 @@ impl Model {
         Stencil { edges: edges.map(|it| it.length() as f32), steps, fans: std::array::from_fn(fan) }
     }
 
-    /// See docs/performance.md.
-    pub fn cost(&self, gpu_bytes: u64) -> Cost {
+    /// Of so many rows. See docs/performance.md.
+    pub fn cost(&self, rows: usize, gpu_bytes: u64) -> Cost {
         /// Cells a second, with `graph` and `smooth`.
         const CORE_RATES: [f64; 2] = [15e6, 8e6];
         const GPU_RATE: f64 = 1e9;
-        let cells = self.size.cells() as f64
+        let cells = (rows * self.size.width) as f64
             * if matches!(self.effort, Effort::Away | Effort::Towards) { 2.0 } else { 1.0 };
         Cost {
             // One core does it, however many there are.
@@ -124,7 +137,7 @@ impl Model {
             // A winding way takes a round for each tile along it.
             gpu_seconds: cells / GPU_RATE + 0.2,
             in_f64: true,
-            bus_bytes: 17 * self.size.cells() as u64,
+            bus_bytes: 17 * (rows * self.size.width) as u64,
             gpu_bytes,
         }
     }

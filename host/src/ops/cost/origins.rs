@@ -8,11 +8,14 @@ use bytemuck::{Pod, Zeroable};
 use glam::DVec2;
 use kernels_gpu::cost::start::{LINES, Start, line_end};
 use kernels_gpu::cost::{NEIGHBOURS, UNREACHED, best_ray, by_edge, by_fan, sides_of};
+use kernels_gpu::with_cell_type;
 use rayon::prelude::*;
 
 use super::Patch;
 use super::cpu::{Around, stencil};
+use crate::Overflow;
 use crate::device::Buffer;
+use crate::grid::encoding::Encoding;
 
 /// The value of a cell's cheapest source.
 #[derive(Clone, Copy, Default, PartialEq, Pod, Zeroable)]
@@ -23,6 +26,34 @@ pub(crate) struct Label {
     /// How much of the cell's cost is interpolated from sources of that value: over a half, or 0 while that is
     /// unknown. Carrying it along keeps borders from following the eight directions.
     pub share: f64,
+}
+
+impl Label {
+    /// Gives each source, which is a cell that costs nothing, its own of these `stored` cells.
+    pub fn seed(labels: &mut [Self], costs: &[f64], stored: &[u8]) {
+        let cells = stored.par_chunks(stored.len() / labels.len());
+        labels
+            .par_iter_mut()
+            .zip(costs)
+            .zip(cells)
+            .filter(|((_, cost), _)| **cost == 0.0)
+            .for_each(|((label, _), cell)| {
+                let mut bytes = [0; 8];
+                bytes[..cell.len()].copy_from_slice(cell);
+                *label = Self { value: u64::from_ne_bytes(bytes), share: 1.0 };
+            });
+    }
+
+    /// The reverse, with the encoding's nodata for those that have no value.
+    pub fn store(labels: &[Self], encoding: Encoding, cells: &mut [u8]) {
+        let missing = encoding.storage(Overflow::Error).missing;
+        with_cell_type!(encoding.cell_type, T => cells.par_chunks_mut(size_of::<T>()).zip(labels).for_each(|(cell, label)| {
+            match label.share > 0.0 {
+                true => cell.copy_from_slice(&label.value.to_ne_bytes()[..size_of::<T>()]),
+                false => cell.copy_from_slice(&missing.get::<T>().to_ne_bytes()),
+            }
+        }));
+    }
 }
 
 /// The offer that a cell has taken.

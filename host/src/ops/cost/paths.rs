@@ -7,14 +7,15 @@ use std::ops::Range;
 
 use glam::DVec2;
 use kernels_gpu::cost::start::{LINES, line_end};
-use kernels_gpu::cost::{NEIGHBOURS, UNREACHED, edge_cost};
+use kernels_gpu::cost::{Field, NEIGHBOURS, UNREACHED, edge_cost};
+use rayon::prelude::*;
 
 use super::Patch;
 use super::cpu::{Around, stencil};
 
 /// From a destination to its source.
 #[derive(Clone)]
-pub(crate) struct Path {
+pub struct Path {
     /// Columns and rows. Across the antimeridian, the columns go on beyond the raster's.
     pub vertices: Vec<[isize; 2]>,
     /// Of the destination: infinite if that is not reached.
@@ -39,10 +40,16 @@ impl Path {
         self.vertices[self.vertices.len() - 1][1] as usize
     }
 
-    /// Goes on for as long as it is in the `own` rows of a solved patch on the CPU, which has a [halo](super::HALO).
-    pub fn extend(&mut self, patch: &mut Patch, own: &Range<usize>) {
-        let (field, model) = (patch.field(), patch.model);
+    /// Each goes on for as long as it is in the `own` rows of a solved patch on the CPU, which has a [halo](super::HALO).
+    pub fn extend_all(paths: &mut [Self], patch: &mut Patch, own: &Range<usize>) {
         assert!(patch.is_on_cpu() && !patch.indices(own).is_empty());
+        let field = patch.field();
+        paths.par_iter_mut().for_each(|path| path.extend(&field, patch, own));
+    }
+
+    /// `field` is the patch's.
+    fn extend(&mut self, field: &Field, patch: &Patch, own: &Range<usize>) {
+        let model = patch.model;
         while !self.is_done && own.contains(&self.row()) {
             let [column, row] = self.vertices[self.vertices.len() - 1];
             let cell = [
@@ -51,13 +58,13 @@ impl Path {
             ];
             // SAFETY: the patch is sound and on the CPU, and has the cell.
             let (cost, best) = unsafe {
-                let (cost, around) = (field.costs.get(field.index(cell)), Around::of(&field, cell));
+                let (cost, around) = (field.costs.get(field.index(cell)), Around::of(field, cell));
                 let edges = (0..8)
                     .filter(|&it| around.costs[it] < cost && !around.is_cut_off(it))
                     .map(|it| {
                         let added = edge_cost(
                             field.effort,
-                            stencil(&field, cell[1]).edges[it],
+                            stencil(field, cell[1]).edges[it],
                             around.grounds[it],
                             field.ground(field.index(cell)),
                         );
