@@ -2,6 +2,7 @@
 
 mod add;
 mod calc;
+mod cost;
 mod distance;
 mod fill;
 mod geodesy;
@@ -34,6 +35,11 @@ const GROUPS: &[Group] = &[
     ("calc-gpu", calc::gpu),
     ("calc-cpu", calc::cpu),
     ("calc-files", calc::files),
+    ("cost-gpu", cost::gpu),
+    ("cost-cpu", cost::cpu),
+    ("cost-files", cost::files),
+    ("cost-growth-gpu", cost::growth_gpu),
+    ("cost-growth-cpu", cost::growth_cpu),
     ("distance-gpu", distance::gpu),
     ("distance-cpu", distance::cpu),
     ("proximity-gpu", proximity::gpu),

@@ -3,6 +3,7 @@
 
 mod add;
 mod calc;
+mod cost;
 mod distance;
 mod each;
 mod files;
@@ -30,6 +31,7 @@ fn main() -> std::process::ExitCode {
     each::register(&mut suite);
     add::register(&mut suite);
     calc::register(&mut suite);
+    cost::register(&mut suite);
     inputs::register(&mut suite);
     heat::register(&mut suite);
     proximity::register(&mut suite);

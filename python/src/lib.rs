@@ -20,7 +20,7 @@ mod module {
     #[pymodule_export]
     use crate::cost::{cost, cost_cells, cost_check, cost_lower, cost_start, cost_trace};
     #[pymodule_export]
-    const COST_HALO: usize = rasterkern::arrays::Cost::HALO;
+    const COST_HALO: usize = rasterkern::arrays::Accumulation::HALO;
     #[pymodule_export]
     use crate::operations::{
         add, add_result, check_fill, check_proximity, check_terrain, distance, fill, fill_apply,

@@ -69,11 +69,11 @@ extracted! {
     Add(arrays::Add) from (Value(constant), skip_missing, Overflows(overflow)) = (Value, bool, Overflows) =>
         arrays::Add { constant, skip_missing, overflow };
     Proximity(arrays::Proximity) from (Place(place), max_distance) = (Place, Option<f64>) => arrays::Proximity { place, max_distance };
-    Cost(arrays::Cost) from (Place(place), Shape(raster), method, travel, has_heights, max_cost) =
+    Cost(arrays::Accumulation) from (Place(place), Shape(raster), method, travel, has_heights, max_cost) =
         (Place, Shape, PyBackedStr, PyBackedStr, bool, Option<f64>) => {
         let method = named(&method, &[("smooth", CostMethod::Smooth), ("graph", CostMethod::Graph)])?;
         let travel = named(&travel, &[("length", Travel::Length), ("away", Travel::WalkAway), ("towards", Travel::WalkTowards)])?;
-        arrays::Cost::new(place, raster, method, travel, has_heights, max_cost).map_err(exception)?
+        arrays::Accumulation::new(place, raster, method, travel, has_heights, max_cost).map_err(exception)?
     };
     /// `shading` is an azimuth, an altitude and a factor.
     Terrain(arrays::Terrain) from (name, (azimuth, altitude, z_factor), z_scale, Place(place)) = (PyBackedStr, (f64, f64, f64), f64, Place) => {

@@ -7,6 +7,7 @@ use glam::DVec2;
 
 use super::band::Values;
 use super::{Band, Call, Place, Target};
+use crate::device::choice::Cost;
 use crate::device::{Buffer, cpu};
 use crate::grid::encoding::Encoding;
 pub use crate::ops::cost::Path;
@@ -14,7 +15,7 @@ use crate::ops::cost::{self, Census, Label, Model, Origins, Patch, check_census}
 use crate::{Calc, CostMethod, Device, Grid, Number, Result, Size, Travel};
 
 #[derive(Clone, Copy)]
-pub struct Cost(Model);
+pub struct Accumulation(Model);
 
 /// The inputs, of one size. For a strip they have its rows and its halo.
 pub struct Land<'a> {
@@ -105,7 +106,7 @@ impl Land<'_> {
     }
 }
 
-impl Cost {
+impl Accumulation {
     /// The rows that a strip needs above and below its own.
     pub const HALO: usize = cost::HALO;
 
@@ -149,7 +150,7 @@ impl Cost {
         )
     }
 
-    fn estimate(&self, rows: usize) -> crate::device::choice::Cost {
+    fn estimate(&self, rows: usize) -> Cost {
         self.0.cost(rows, 0)
     }
 

@@ -17,7 +17,7 @@ mod terrain;
 pub use self::add::Add;
 pub use self::band::{Band, Meaning, Target};
 pub use self::calc::{Calc, Mention, Named, Survey};
-pub use self::cost::{Cost, Land, Path, Traces};
+pub use self::cost::{Accumulation, Land, Path, Traces};
 pub use self::distance::{Distance, Slant};
 pub use self::fill::{Fill, Patch, Voids};
 pub use self::heat::Heat;

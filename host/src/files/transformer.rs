@@ -8,7 +8,6 @@ use gdal::errors::{GdalError, Result};
 use glam::DVec2;
 
 use super::{Crs, Georeference};
-use crate::Size;
 
 unsafe extern "C" {
     fn VRTCreate(width: c_int, height: c_int) -> gdal_sys::GDALDatasetH;

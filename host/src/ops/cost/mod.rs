@@ -10,7 +10,7 @@ mod paths;
 mod queue;
 
 use kernels_gpu::cost::UNREACHED;
-pub(crate) use kernels_gpu::cost::start::{Census, NO_CELL};
+pub(crate) use kernels_gpu::cost::start::Census;
 
 pub(crate) use self::model::Model;
 pub(crate) use self::origins::{Label, Origins};

@@ -22,11 +22,13 @@ pub struct Path {
     pub cost: f64,
     /// Metres on the map.
     pub length: f64,
+    /// Whether it has come to its source, or has none.
     pub is_done: bool,
 }
 
 impl Path {
-    pub fn new([column, row]: [usize; 2]) -> Self {
+    #[cfg(feature = "files")]
+    pub(crate) fn new([column, row]: [usize; 2]) -> Self {
         Self {
             vertices: vec![[column as isize, row as isize]],
             cost: UNREACHED,
@@ -36,12 +38,12 @@ impl Path {
     }
 
     /// That of its latest vertex.
-    pub fn row(&self) -> usize {
+    pub(crate) fn row(&self) -> usize {
         self.vertices[self.vertices.len() - 1][1] as usize
     }
 
     /// Each goes on for as long as it is in the `own` rows of a solved patch on the CPU, which has a [halo](super::HALO).
-    pub fn extend_all(paths: &mut [Self], patch: &mut Patch, own: &Range<usize>) {
+    pub(crate) fn extend_all(paths: &mut [Self], patch: &mut Patch, own: &Range<usize>) {
         assert!(patch.is_on_cpu() && !patch.indices(own).is_empty());
         let field = patch.field();
         paths.par_iter_mut().for_each(|path| path.extend(&field, patch, own));
