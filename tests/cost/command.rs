@@ -46,8 +46,8 @@ fn the_memory_changes_no_result(device: &Device) -> Outcome {
             );
             folder.run_on(device, &format!("cost {inputs} --to-cell 8,149 --to-cell 4,70 {outputs} {memory} --overwrite --json")).report()
         };
-        let (whole, cut) = (run("a", &Device::cpu(), ""), run("b", device, "--memory 130K"));
-        assert!(whole["strips"] == 1 && cut["strips"].as_u64() > Some(4), "{cut}");
+        let (whole, cut) = (run("a", &Device::cpu(), ""), run("b", device, "--memory 185K"));
+        assert!(whole["strips"] == 1 && cut["strips"].as_u64() > Some(3), "{cut}");
         assert_eq!(whole["reached_cells"], cut["reached_cells"]);
         for end in [".tif", "-v.tif", "-d.tif"] {
             assert_cells(

@@ -3,8 +3,10 @@
 use super::{Effort, Ground, UNREACHED};
 use crate::math::Real;
 
-/// The most columns and rows that a line spans. Beyond that, interpolating a front loses under 1%.
-pub const REACH: isize = 8;
+/// How far lines reach, in the longer sides of a cell. Beyond that, interpolating a front loses under 1%.
+pub const REACH: f64 = 8.0;
+/// The most columns or rows that this may come to.
+pub const MOST_REACH: u32 = 16;
 
 /// `ground` and `steps` take places relative to its start. Two barriers that touch at a corner stop it.
 #[inline(always)]

@@ -17,8 +17,8 @@ use core::hint::select_unpredictable as pick;
 
 use bytemuck::{Pod, Zeroable};
 
-pub use self::line::REACH;
 use self::line::line;
+pub use self::line::{MOST_REACH, REACH};
 use crate::calc::elementary::exp;
 use crate::math::Real;
 use crate::{Size, Span, SpanMut};
@@ -189,6 +189,8 @@ pub struct Field {
     /// Offers from this on are not taken.
     pub limit: f64,
     pub effort: Effort,
+    /// The most columns and rows that a line spans. A field that wraps has twice as many columns.
+    pub reach: [u32; 2],
     /// Whether the last column is next to the first.
     pub wraps: bool,
     pub is_smooth: bool,
@@ -211,6 +213,22 @@ impl Field {
         };
         let column = (column + turn) as usize;
         ((column < width) & (row < height)).then_some([column, row])
+    }
+
+    /// How many cells a cell has lines to, itself included.
+    #[inline(always)]
+    pub fn lines(&self) -> usize {
+        ((2 * self.reach[0] + 1) * (2 * self.reach[1] + 1)) as usize
+    }
+
+    /// The columns and rows from a cell to the end of one of those.
+    #[inline(always)]
+    pub fn line_end(&self, line: usize) -> [isize; 2] {
+        let ([columns, rows], line) = (self.reach, line as u32);
+        [
+            (line % (2 * columns + 1)) as isize - columns as isize,
+            (line / (2 * columns + 1)) as isize - rows as isize,
+        ]
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::{Field, NEIGHBOURS, REACH, UNREACHED};
+use super::{Field, NEIGHBOURS, UNREACHED};
 use crate::intrinsics::atomic::mid::{
     atomic_fetch_add_u64_device, atomic_fetch_min_u64_device, atomic_load_64_device,
 };
@@ -13,8 +13,6 @@ use crate::{Span, SpanMut, kernel};
 
 /// Threads in a block.
 pub const BLOCK: u32 = 256;
-/// The cells round a source that it has lines to, itself included.
-pub const LINES: usize = (2 * REACH as usize + 1).pow(2);
 /// An index that no cell has.
 pub const NO_CELL: u64 = u64::MAX;
 
@@ -57,13 +55,6 @@ pub struct Start {
     /// On a GPU: one census, of the cells from the first of these indices up to the second.
     pub census: SpanMut<Census>,
     pub counted: [usize; 2],
-}
-
-/// The columns and rows from a source to the end of one of its lines.
-#[inline(always)]
-pub fn line_end(line: usize) -> [isize; 2] {
-    let side = 2 * REACH as u32 + 1;
-    [(line as u32 % side) as isize - REACH, (line as u32 / side) as isize - REACH]
 }
 
 impl Start {
@@ -123,7 +114,7 @@ impl Start {
         current: impl Fn(*mut u64) -> u64,
         lower: impl Fn(*mut u64, u64),
     ) {
-        let by = line_end(line);
+        let by = self.field.line_end(line);
         let Some(end) = self.field.shifted(source, by).filter(|_| by != [0, 0]) else { return };
         let address = self.field.costs.cast::<u64>().as_ptr().wrapping_add(self.field.index(end));
         let enough = f64::from_bits(current(address)).min(self.field.limit);
@@ -178,7 +169,7 @@ unsafe fn draw(start: Start) {
             warp::ballot(is_source && start.has_lines([index % width, index / width]));
         while sources != 0 {
             let source = index - lane + sources.trailing_zeros() as usize;
-            for line in (lane..LINES).step_by(warp::WARP_SIZE as usize) {
+            for line in (lane..start.field.lines()).step_by(warp::WARP_SIZE as usize) {
                 let lower = |address, cost| _ = atomic_fetch_min_u64_device(address, Relaxed, cost);
                 start.draw(
                     [source % width, source / width],

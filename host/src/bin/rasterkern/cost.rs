@@ -19,7 +19,7 @@ use rasterkern::cli::quantity::{finite, pair, positive_metres};
 #[derive(Clone, clap::Args)]
 #[command(
     group(ArgGroup::new("start").required(true)),
-    group(ArgGroup::new("end").requires("path")),
+    group(ArgGroup::new("end").requires("lines")),
     after_help = "Examples:
   rasterkern cost minutes_a_metre.tif --sources clinics.gpkg -o minutes.tif
   rasterkern cost 1 --barriers land.tif --from-lonlat -124.5,48.4 -o by_water.tif
@@ -83,8 +83,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "COL,ROW", value_parser = pair, group = "end")]
     to_cell: Vec<Point>,
     /// Write the cheapest path from each destination to this .gpkg, .geojson or .fgb file
-    #[arg(long, value_name = "FILE", requires = "end")]
-    pub path: Option<PathBuf>,
+    #[arg(long = "path", value_name = "FILE", requires = "end")]
+    pub lines: Option<PathBuf>,
     #[command(flatten)]
     pub common: Common,
 }
@@ -141,7 +141,7 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
     job.units = arguments.units.into();
     job.nearest_value = arguments.nearest_value;
     job.direction = arguments.direction;
-    job.paths = arguments.path.map(|path| (destinations, path));
+    job.paths = arguments.lines.map(|path| (destinations, path));
     job.options = arguments.common.into();
 
     let report = job.run(|event| console.hear(event))?;

@@ -94,7 +94,7 @@ impl Operation {
                 Some(it.output.path.clone()),
                 it.nearest_value.clone(),
                 it.direction.clone(),
-                it.path.clone(),
+                it.lines.clone(),
             ],
             Self::Heat(it) => vec![it.output.clone(), it.animate.clone()],
         };

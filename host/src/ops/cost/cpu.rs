@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use kernels_gpu::cost::start::{Census, LINES, Start};
+use kernels_gpu::cost::start::{Census, Start};
 use kernels_gpu::cost::{Effort, Field, Ground, NEIGHBOURS, Stencil, UNREACHED, by_edge, by_fan};
 use rayon::prelude::*;
 
@@ -39,7 +39,7 @@ pub(super) unsafe fn start(start: Start) -> Census {
             };
             for (column, line) in (0..size.width)
                 .filter(is_drawn)
-                .flat_map(|column| (0..LINES).map(move |line| (column, line)))
+                .flat_map(|column| (0..start.field.lines()).map(move |line| (column, line)))
             {
                 let lower =
                     |address, cost| _ = AtomicU64::from_ptr(address).fetch_min(cost, Relaxed);

@@ -3,7 +3,9 @@
 use std::ops::Range;
 
 use glam::DVec2;
-use kernels_gpu::cost::{Effort, Fan, NEIGHBOURS, RAYS, REACH, Stencil, UNREACHED, sides_of};
+use kernels_gpu::cost::{
+    Effort, Fan, MOST_REACH, NEIGHBOURS, RAYS, REACH, Stencil, UNREACHED, sides_of,
+};
 
 use super::{CostMethod, HALO, Travel};
 use crate::device::choice::Cost;
@@ -14,6 +16,7 @@ use crate::{Error, Geometry, Result, Size};
 pub(crate) struct Model {
     pub size: Size,
     pub(super) effort: Effort,
+    pub(super) reach: [u32; 2],
     pub(super) is_smooth: bool,
     pub(super) wraps: bool,
     /// The least cost that is beyond the greatest.
@@ -53,11 +56,20 @@ impl Model {
         ellipsoid.map_or(Ok(()), |_| check_upright(geometry))?;
         let (across, down) = (centres.x_axis.x.abs(), centres.y_axis.y);
         let wraps = ellipsoid.is_some()
-            && size.width > 2 * REACH as usize
+            && size.width > 2
             && (across * size.width as f64 - 360.0).abs() <= SLACK * across;
         let [south, north] = [-90.0, 90.0].map(|pole| (pole - centres.translation.y) / down);
         let between_poles = ellipsoid.map(|_| [south.min(north) + 0.25, south.max(north) - 0.25]);
+        let reaches = [0.0, 0.5, 1.0].map(|share| {
+            let sides = geometry.cell_size(0.5, 0.5 + share * (size.height - 1) as f64);
+            (REACH * sides.max_element() / sides)
+                .round()
+                .min(DVec2::splat(MOST_REACH.into()))
+                .as_uvec2()
+        });
+        let [columns, rows] = reaches[0].max(reaches[1]).max(reaches[2]).to_array();
         Ok(Self {
+            reach: [if wraps { columns.min((size.width as u32 - 1) / 2) } else { columns }, rows],
             size,
             effort,
             is_smooth: method == CostMethod::Smooth,

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use glam::DVec2;
-use kernels_gpu::cost::start::{LINES, Start, line_end};
+use kernels_gpu::cost::start::Start;
 use kernels_gpu::cost::{NEIGHBOURS, UNREACHED, best_ray, by_edge, by_fan, sides_of};
 use kernels_gpu::with_cell_type;
 use rayon::prelude::*;
@@ -106,11 +106,11 @@ impl<'a, 'b> Origins<'a, 'b> {
                     && by_fan(field.effort, &lengths.fans[fan], ends(fan), to) == cost
             };
             let by_lines = |&line: &usize| {
-                let source = field.shifted(cell, line_end(line).map(|it| -it));
+                let source = field.shifted(cell, field.line_end(line).map(|it| -it));
                 source.is_some_and(|it| {
                     self.start.has_lines(it)
                         && it != cell
-                        && field.line(it, line_end(line), UNREACHED) == cost
+                        && field.line(it, field.line_end(line), UNREACHED) == cost
                 })
             };
             let ray = |fan: usize| {
@@ -118,7 +118,7 @@ impl<'a, 'b> Origins<'a, 'b> {
             };
             ((0..8).find(by_edges).map(|it| Way::Edge(it as u8)))
                 .or_else(|| (0..8).find(by_fans).map(ray))
-                .or_else(|| (0..LINES).find(by_lines).map(|it| Way::Line(it as u16)))
+                .or_else(|| (0..field.lines()).find(by_lines).map(|it| Way::Line(it as u16)))
                 .unwrap_or(Way::None)
         }
     }
@@ -128,7 +128,9 @@ impl<'a, 'b> Origins<'a, 'b> {
         match way {
             Way::None => None,
             Way::Edge(neighbour) => Some(([NEIGHBOURS[usize::from(neighbour)]; 2], 0.0)),
-            Way::Line(line) => Some(([line_end(line.into()).map(|it| -it); 2], 0.0)),
+            Way::Line(line) => {
+                Some(([self.start.field.line_end(line.into()).map(|it| -it); 2], 0.0))
+            }
             Way::Ray(fan, ray) => {
                 // SAFETY: the patch is sound and on the CPU.
                 let across = unsafe { stencil(&self.start.field, self.cell(index)[1]) }.fans

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use kernels_gpu::cost::start::{Census, NO_CELL, Start};
-use kernels_gpu::cost::{Field, REACH, Stencil};
+use kernels_gpu::cost::{Field, MOST_REACH, Stencil};
 use kernels_gpu::{Span, SpanMut};
 
 use super::{Model, cpu, gpu};
@@ -11,7 +11,7 @@ use crate::device::{Backend, Buffer};
 use crate::{Error, Result, Size};
 
 /// The rows beyond its own that a patch needs, to give those what the whole raster would.
-pub(crate) const HALO: usize = REACH as usize + 1;
+pub(crate) const HALO: usize = MOST_REACH as usize + 1;
 
 /// Hears the share of the cells that have been reached since it last heard, and may stop the work.
 pub(super) type Progress<'a> = &'a (dyn Fn(f64) -> Result<()> + Sync);
@@ -48,7 +48,7 @@ impl<'a> Patch<'a> {
 
     /// It is sound, and nothing else uses its costs while the patch is borrowed.
     pub(super) fn field(&mut self) -> Field {
-        let Model { size, effort, is_smooth, wraps, limit, .. } = *self.model;
+        let Model { size, effort, reach, is_smooth, wraps, limit, .. } = *self.model;
         let (friction, heights) =
             (self.friction.span(), self.heights.map_or(Span::EMPTY, Buffer::span));
         let size = Size::new(size.width, self.rows.len());
@@ -60,6 +60,7 @@ impl<'a> Patch<'a> {
             size,
             limit,
             effort,
+            reach,
             wraps,
             is_smooth,
         }

@@ -6,7 +6,6 @@
 use std::ops::Range;
 
 use glam::DVec2;
-use kernels_gpu::cost::start::{LINES, line_end};
 use kernels_gpu::cost::{Field, NEIGHBOURS, UNREACHED, edge_cost};
 use rayon::prelude::*;
 
@@ -73,8 +72,8 @@ impl Path {
                         (around.costs[it] + f64::from(added), NEIGHBOURS[it])
                     });
                 let mut best = edges.min_by_key(|(total, _)| total.to_bits());
-                for by in
-                    (0..if field.is_smooth && cost < UNREACHED { LINES } else { 0 }).map(line_end)
+                for by in (0..if field.is_smooth && cost < UNREACHED { field.lines() } else { 0 })
+                    .map(|line| field.line_end(line))
                 {
                     let Some(from) = field.shifted(cell, by) else { continue };
                     let (before, enough) = (
