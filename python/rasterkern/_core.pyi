@@ -15,7 +15,7 @@ _Scene: TypeAlias = tuple[_Source, _Source | None]
 _Results: TypeAlias = tuple[_Capsule | None, ...]
 _Packed: TypeAlias = list[bytes]
 
-_Trail: TypeAlias = tuple[list[list[int]], float, float, bool]
+_Trail: TypeAlias = tuple[list[list[float]], float, float, float, bool]
 
 VERSION: str
 COST_HALO: int

@@ -174,7 +174,7 @@ def cost(
     values: tuple[np.dtype, Number] = NUMBERS, 0
     if land.sources and nearest_value:
         values = library.dtype(land.sources.cells), spare_value(library, land.sources, [])
-    trails = tuple(([cell], math.inf, 0.0, False) for cell in ends if cell)
+    trails = tuple(([cell], math.inf, 0.0, 0.0, False) for cell in ends if cell)
     wanted = Wanted(values if nearest_value else None, bool(direction), trails)
     if library.is_lazy:
         from ._dask.cost import accumulate_in_strips
@@ -225,7 +225,7 @@ def accumulate(library: NumPy, rules: Any, land: Land, wanted: Wanted, shape: An
 
 
 def paths_of(place: Place, ends: list[Any], trails: list[Any]) -> list[Path | None]:
-    def path(vertices: Any, total: float, length: float, _: bool) -> Path | None:
+    def path(vertices: Any, total: float, _: float, length: float, *__: bool) -> Path | None:
         columns, rows = np.array(vertices, float).T
         if place.transform is not None:
             columns, rows = apply(place.transform, columns + 0.5, rows + 0.5)

@@ -21,7 +21,7 @@ pub struct Land(
 );
 
 /// The fields of a [`Path`].
-type Trail = (Vec<[isize; 2]>, f64, f64, bool);
+type Trail = (Vec<[f64; 2]>, f64, f64, f64, bool);
 
 /// Where bearings go; where values go, and what stands for none; and the paths so far.
 #[derive(FromPyObject)]
@@ -52,13 +52,15 @@ impl Wanted {
         index: usize,
         work: impl FnOnce(&mut Traces) -> Result<()>,
     ) -> Result<Vec<Trail>> {
-        let mut paths =
-            Vec::from_iter(self.3.iter().cloned().map(|(vertices, cost, length, is_done)| Path {
+        let mut paths = Vec::from_iter(self.3.iter().cloned().map(
+            |(vertices, cost, spent, length, is_done)| Path {
                 vertices,
                 cost,
+                spent,
                 length,
                 is_done,
-            }));
+            },
+        ));
         // SAFETY: results are new arrays of the package's.
         let [bearings, values] = [&self.0, &self.1]
             .map(|it| it.as_ref().map(|it| unsafe { it.target(site, index) }).transpose());
@@ -67,7 +69,10 @@ impl Wanted {
             values: values?.map(|it| (it, self.2.0)),
             paths: &mut paths,
         })?;
-        Ok(paths.into_iter().map(|it| (it.vertices, it.cost, it.length, it.is_done)).collect())
+        Ok(paths
+            .into_iter()
+            .map(|it| (it.vertices, it.cost, it.spent, it.length, it.is_done))
+            .collect())
     }
 }
 

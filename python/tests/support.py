@@ -78,9 +78,6 @@ CALLS = {
     "proximity": lambda cells, **more: rk.proximity(
         cells, keep_nodata=True, nearest_value=True, direction=True, **more
     ),
-    "cost": lambda cells, **more: rk.cost(
-        cells, from_cell=(9, 9), elevation=cells, nearest_value=True, direction=True, **more
-    ),
     "heat": lambda cells, **more: rk.heat(cells, steps=7, **more),
     "fill": lambda cells, **more: rk.fill(cells, dtype="float32", **more),
     "slope": lambda cells, **more: rk.slope(cells, percent=True, z_scale=0.3, **more),

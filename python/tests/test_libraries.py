@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import rasterkern as rk
-from support import assert_same, for_each_call, hills, needs_gpu, scattered, with_voids
+from support import CALLS, assert_same, hills, needs_gpu, scattered, with_voids
 
 # JAX would take three quarters of the GPU's memory.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
@@ -46,7 +46,12 @@ def back(results, like):
     )
 
 
-@for_each_call
+def travel(cells, **more):
+    wanted = {"nearest_value": True, "direction": True}
+    return rk.cost(2, sources=cells, elevation=cells, walk=True, cell_size=900, **wanted, **more)
+
+
+@pytest.mark.parametrize("call", [*CALLS.values(), travel], ids=[*CALLS, "cost"])
 @pytest.mark.parametrize("home", HOMES)
 def test_the_same_kind_comes_out_with_the_same_bits(home, call):
     whole = np.nan_to_num(CELLS).astype("u2")

@@ -97,13 +97,13 @@ fn cells_of_any_shape_are_measured_truly(device: &Device) -> Outcome {
 }
 
 fn a_globe_wraps(device: &Device) -> Outcome {
-    let (size, geometry) = (Size::new(90, 45), globe(-180.0, 90.0, 4.0));
+    let (size, geometry) = (Size::new(400, 24), globe(-180.0, 90.0, 0.9));
     for method in METHODS {
-        let [seam, middle] = [1, 46].map(|column| {
+        let [seam, middle] = [1, 201].map(|column| {
             solve(device, size, &vec![1.0; size.cells()], &[[column, 15]], &by(method, geometry))
         });
         let mut turned = middle?;
-        turned.chunks_mut(size.width).for_each(|row| row.rotate_left(45));
+        turned.chunks_mut(size.width).for_each(|row| row.rotate_left(200));
         assert_identical(&seam?, &turned);
     }
     Ok(())

@@ -7,7 +7,7 @@
 //! does not fit, the steps go on to compute a *witness*: NaN if the result is missing because an input is,
 //! and infinite if an input is.
 
-pub(crate) mod elementary;
+mod elementary;
 pub mod entries;
 mod exact;
 mod operator;

@@ -13,14 +13,15 @@ pub mod rounds;
 pub mod start;
 pub mod tile;
 
+use core::f32::consts::{LN_2, LOG2_E};
 use core::hint::select_unpredictable as pick;
 
 use bytemuck::{Pod, Zeroable};
 
 use self::line::line;
 pub use self::line::{MOST_REACH, REACH};
-use crate::calc::elementary::exp;
 use crate::math::Real;
+use crate::unroll::unrolled;
 use crate::{Size, Span, SpanMut};
 
 /// The cost of a cell that is not reached.
@@ -56,10 +57,25 @@ impl Effort {
             Self::Surface => Real::sqrt(length * length + rise * rise),
             Self::Away | Self::Towards => {
                 let slope = pick(self == Self::Away, rise, -rise) / length;
-                length * SECONDS_A_METRE * exp((3.5 * (slope + 0.05).abs()).into()) as f32
+                length * SECONDS_A_METRE * exp(3.5 * (slope + 0.05).abs())
             }
         }
     }
+}
+
+/// Of a number from 0 on, within 3 ulps up to 88, where it stops growing. It has no branch, so it vectorises.
+#[inline(always)]
+fn exp(x: f32) -> f32 {
+    /// Adding it leaves the nearest integer in the low bits.
+    const SHIFTER: f32 = 1.5 * (1 << 23) as f32;
+    const LN_2_REST: f32 = (core::f64::consts::LN_2 - LN_2 as f64) as f32;
+    let x = pick(x < 88.0, x, 88.0);
+    let shifted = Real::mul_add(x, LOG2_E, SHIFTER);
+    let rest =
+        Real::mul_add(SHIFTER - shifted, LN_2_REST, Real::mul_add(SHIFTER - shifted, LN_2, x));
+    let mut series = 1.0 / 720.0;
+    unrolled!(for term in 0..6 => series = Real::mul_add(series, rest, [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0][term]));
+    f32::from_bits(series.to_bits().wrapping_add(shifted.to_bits() << 23))
 }
 
 /// The rays from a cell to points between a neighbour at its side and one at its corner.

@@ -130,11 +130,7 @@ impl Routes {
             warn(format!("{count} destination(s) are not reached, and have no path: {names}."));
         }
         let line = |((id, _), path): &((u64, _), Path)| Line {
-            vertices: path
-                .vertices
-                .iter()
-                .map(|&[column, row]| DVec2::new(column as f64, row as f64))
-                .collect(),
+            vertices: path.vertices.iter().copied().map(DVec2::from).collect(),
             id: *id,
             numbers: [path.cost, path.length],
         };

@@ -1,4 +1,5 @@
 //! Costs on the CPU, by Dijkstra's algorithm. A cell that falls again after its turn simply gets another.
+//! While it waits for that, its cost is stored with a minus sign.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -7,28 +8,25 @@ use kernels_gpu::cost::start::{Census, Start};
 use kernels_gpu::cost::{Effort, Field, Ground, NEIGHBOURS, Stencil, UNREACHED, by_edge, by_fan};
 use rayon::prelude::*;
 
-use super::patch::Progress;
-use super::queue::Queue;
-use crate::Result;
+use super::queue::{Entry, Queue};
 use crate::device::cpu::vectorized;
-
-/// The cells between two reports.
-const STINT: usize = 1 << 18;
 
 /// # Safety
 /// As [`Start`], on the CPU.
 pub(super) unsafe fn start(start: Start) -> Census {
     let (size, counted) = (start.field.size, start.counted[0]..start.counted[1]);
-    let mark = |row: usize| {
-        (row * size.width..(row + 1) * size.width).fold(Census::EMPTY, |all, index| {
-            // SAFETY: the row is this thread's.
-            let census = unsafe {
+    // SAFETY: the row is this thread's.
+    let mark = |row: usize| unsafe {
+        let mut all = Census::EMPTY;
+        for index in row * size.width..(row + 1) * size.width {
+            start.field.costs.set(index, UNREACHED);
+            if (start.sources.get(index) != 0) | (start.field.friction.get(index) < 0.0) {
                 let (cost, census) = start.cell(index);
                 start.field.costs.set(index, cost);
-                census
-            };
-            if counted.contains(&index) { all.join(census) } else { all }
-        })
+                all = if counted.contains(&index) { all.join(census) } else { all };
+            }
+        }
+        all
     };
     let census = (0..size.height).into_par_iter().map(mark).reduce(|| Census::EMPTY, Census::join);
     // SAFETY: costs are touched only atomically meanwhile.
@@ -55,59 +53,70 @@ pub(super) unsafe fn start(start: Start) -> Census {
     census
 }
 
-/// # Safety
-/// The field is [sound](Field), on the CPU, and has the `woken` cells.
-pub(super) unsafe fn lower(
-    field: &Field,
-    woken: &[Range<usize>],
-    progress: Progress,
-) -> Result<()> {
-    let (mut queue, width) = (Queue::new(), field.size.width);
-    for index in woken.iter().cloned().flatten() {
-        // SAFETY: by this function's contract.
-        unsafe {
-            let cost = field.costs.get(index);
-            let cell = if cost < UNREACHED { [index % width, index / width] } else { continue };
-            let mut near = NEIGHBOURS.into_iter().filter_map(|by| field.shifted(cell, by));
-            if near.any(|it| cost < field.costs.get(field.index(it))) {
-                queue.push(cost.to_bits(), cell.map(|it| it as u32));
-            }
+/// The work on one tile for one band of costs.
+pub(super) struct Visit {
+    tile: [Range<u32>; 2],
+    most: f64,
+    queue: Queue,
+    /// The tile's cells that wait for a later band.
+    pub later: Vec<Entry>,
+    /// Those of other tiles that have fallen.
+    pub beyond: Vec<Entry>,
+    pub turns: usize,
+    /// The cells that had no cost before.
+    pub reached: usize,
+}
+
+impl Visit {
+    #[inline(always)]
+    fn push(&mut self, entry: Entry) {
+        match self.tile[0].contains(&entry.cell[0]) & self.tile[1].contains(&entry.cell[1]) {
+            true if entry.cost <= self.most => self.queue.push(entry),
+            true => self.later.push(entry),
+            false => self.beyond.push(entry),
         }
     }
-    // SAFETY: by this function's contract.
-    while unsafe { advance(field, &mut queue) } {
-        progress(STINT as f64 / field.size.cells() as f64)?;
-    }
-    Ok(())
 }
 
 vectorized! {
-    /// Gives a stint of cells their turn, and returns whether more are waiting.
+    /// Gives each cell of a tile's columns and rows its turn, if it comes to wait with a cost within the band.
     ///
     /// # Safety
-    /// As [`lower`], for the cells in the queue.
-    unsafe fn advance(field: &Field, queue: &mut Queue) -> bool {
-        let (mut batch, mut done) = (Vec::new(), 0);
-        while done < STINT {
-            if !queue.pop(&mut batch) {
-                return false;
-            }
-            done += batch.len();
-            for &(key, cell) in &batch {
-                let cell = cell.map(|it| it as usize);
-                // SAFETY: by this function's contract. Each copy knows its rules when it is compiled.
-                unsafe {
-                    match (field.effort, field.is_smooth) {
-                        _ if field.costs.get(field.index(cell)).to_bits() != key => {}
-                        (Effort::Level, false) => offer(&Field { effort: Effort::Level, is_smooth: false, ..*field }, cell, queue),
-                        (Effort::Level, true) => offer(&Field { effort: Effort::Level, is_smooth: true, ..*field }, cell, queue),
-                        (Effort::Surface, _) => offer(&Field { effort: Effort::Surface, ..*field }, cell, queue),
-                        _ => offer(field, cell, queue),
-                    }
-                }
+    /// The field is [sound](Field), on the CPU, and has the cells. Nothing else uses the tile or the cells beside it.
+    pub(super) unsafe fn visit(field: &Field, tile: [Range<u32>; 2], waiting: Vec<Entry>, band: [f64; 2]) -> Visit {
+        let (later, beyond) = (Vec::with_capacity(waiting.len()), Vec::new());
+        let mut visit = Visit { tile, most: band[1], queue: Queue::new(band), later, beyond, turns: 0, reached: 0 };
+        for entry in waiting {
+            visit.push(entry);
+        }
+        // SAFETY: by this function's contract. Each copy knows its rules when it is compiled.
+        unsafe {
+            match (field.effort, field.is_smooth) {
+                (Effort::Level, false) => drain(&Field { effort: Effort::Level, is_smooth: false, ..*field }, &mut visit),
+                (Effort::Level, true) => drain(&Field { effort: Effort::Level, is_smooth: true, ..*field }, &mut visit),
+                (Effort::Surface, _) => drain(&Field { effort: Effort::Surface, ..*field }, &mut visit),
+                (Effort::Away, _) => drain(&Field { effort: Effort::Away, ..*field }, &mut visit),
+                (Effort::Towards, _) => drain(&Field { effort: Effort::Towards, ..*field }, &mut visit),
             }
         }
-        true
+        visit
+    }
+}
+
+/// # Safety
+/// As [`visit`].
+#[inline(always)]
+unsafe fn drain(field: &Field, visit: &mut Visit) {
+    while let Some(Entry { cost, cell: [column, row] }) = visit.queue.pop() {
+        let cell = [column as usize, row as usize];
+        // SAFETY: by this function's contract.
+        unsafe {
+            if field.costs.get(field.index(cell)).to_bits() == (-cost).to_bits() {
+                field.costs.set(field.index(cell), cost);
+                offer(field, cell, visit);
+                visit.turns += 1;
+            }
+        }
     }
 }
 
@@ -162,56 +171,75 @@ pub(super) unsafe fn stencil(field: &Field, row: usize) -> &Stencil {
     unsafe { &*field.stencil(row).as_ptr() }
 }
 
-/// Makes every offer that a cell has a part in.
+/// Asks for the rows above and below a cell, which its turn will read.
+#[inline(always)]
+fn prefetch(field: &Field, cell: [usize; 2]) {
+    #[cfg(target_arch = "x86_64")]
+    for index in
+        [field.index(cell).wrapping_sub(field.size.width), field.index(cell) + field.size.width]
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a hint reads nothing, whatever its address.
+        unsafe {
+            _mm_prefetch::<_MM_HINT_T0>(field.costs.as_ptr().wrapping_add(index).cast());
+            _mm_prefetch::<_MM_HINT_T0>(field.friction.as_ptr().wrapping_add(index).cast());
+        }
+    }
+}
+
+/// Makes every offer that a cell has a part in, but those with a cell that waits, which will make them itself.
 ///
 /// # Safety
-/// As [`Around::of`].
+/// As [`visit`], for a cell of the tile.
 #[inline(always)]
-unsafe fn offer(field: &Field, cell: [usize; 2], queue: &mut Queue) {
+unsafe fn offer(field: &Field, cell: [usize; 2], visit: &mut Visit) {
     // SAFETY: by this function's contract.
     unsafe {
         let (around, own) = (
             Around::of(field, cell),
             (field.ground(field.index(cell)), field.costs.get(field.index(cell))),
         );
-        let mut higher = 0_u32;
+        let (mut offers, mut lengths, mut open) = ([0.0; 8], [0.0; 8], 0_u32);
         for index in 0..8 {
-            higher |= u32::from(
-                (own.1 < around.costs[index])
-                    & !around.grounds[index].is_barrier()
-                    & !around.is_cut_off(index),
-            ) << index;
+            lengths[index] = stencil(field, around.cells[index][1]).edges[(index + 4) % 8];
         }
-        while higher != 0 {
-            let index = higher.trailing_zeros() as usize % 8;
-            higher &= higher - 1;
-            let (to, near, back) = (around.grounds[index], around.cells[index], (index + 4) % 8);
-            let (lengths, current) =
-                (stencil(field, near[1]), around.costs[index].min(field.limit));
+        for index in 0..8 {
+            offers[index] = by_edge(field.effort, lengths[index], own, around.grounds[index]);
+        }
+        for index in 0..8 {
+            let least = if field.is_smooth { own.1 } else { offers[index] };
+            let is_open = (least < around.costs[index].abs())
+                & !around.grounds[index].is_barrier()
+                & !around.is_cut_off(index);
+            open |= u32::from(is_open) << index;
+        }
+        while open != 0 {
+            let index = open.trailing_zeros() as usize % 8;
+            open &= open - 1;
+            let (near, back, before) =
+                (around.cells[index], (index + 4) % 8, around.costs[index].abs());
             let lesser = |a: f64, b: f64| if b < a { b } else { a };
-            let mut best = lesser(current, by_edge(field.effort, lengths.edges[back], own, to));
+            let current = lesser(before, field.limit);
+            let mut best = lesser(current, offers[index]);
             // The neighbour's fans on both sides of this cell. Their other ends are this cell's neighbours too.
-            for (fan, way) in
-                [(back, 7), ((back + 7) % 8, 1)].into_iter().take(2 * usize::from(field.is_smooth))
-            {
-                let is_side = index % 2 == 0;
-                let other = (index + way * if is_side { 2 } else { 1 }) % 8;
+            for turn in 0..2 * usize::from(field.is_smooth) {
+                let is_side = index.is_multiple_of(2);
+                let other = (index + [7, 1][turn] * if is_side { 2 } else { 1 }) % 8;
                 let other = (around.grounds[other], around.costs[other]);
-                if other.1 < best {
-                    best = lesser(
-                        best,
-                        by_fan(
-                            field.effort,
-                            &lengths.fans[fan],
-                            if is_side { [own, other] } else { [other, own] },
-                            to,
-                        ),
+                // With a minus sign, its bits are above any cost's.
+                if other.1.to_bits() < best.to_bits() {
+                    let (fan, ends) = (
+                        &stencil(field, near[1]).fans[(back + 7 * turn) % 8],
+                        if is_side { [own, other] } else { [other, own] },
                     );
+                    best = lesser(best, by_fan(field.effort, fan, ends, around.grounds[index]));
                 }
             }
             if best < current {
-                field.costs.set(field.index(near), best);
-                queue.push(best.to_bits(), near.map(|it| it as u32));
+                field.costs.set(field.index(near), -best);
+                prefetch(field, near);
+                visit.push(Entry { cost: best, cell: [near[0] as u32, near[1] as u32] });
+                visit.reached += usize::from(before == UNREACHED);
             }
         }
     }

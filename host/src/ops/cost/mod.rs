@@ -1,6 +1,7 @@
 //! Least accumulated cost. [`kernels_gpu::cost`] has the scheme; the CPU solves it by Dijkstra's algorithm, and the
 //! GPU by sweeping tiles.
 
+mod bands;
 mod cpu;
 mod gpu;
 mod model;

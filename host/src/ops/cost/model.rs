@@ -137,15 +137,12 @@ impl Model {
 
     /// Of so many rows. See docs/performance.md.
     pub fn cost(&self, rows: usize, gpu_bytes: u64) -> Cost {
-        /// Cells a second, with `graph` and `smooth`.
-        const CORE_RATES: [f64; 2] = [15e6, 8e6];
+        /// Cells a second, on the level and otherwise.
+        const CORE_RATES: [f64; 2] = [8e6, 4e6];
         const GPU_RATE: f64 = 1e9;
-        let cells = (rows * self.size.width) as f64
-            * if matches!(self.effort, Effort::Away | Effort::Towards) { 2.0 } else { 1.0 };
+        let cells = (rows * self.size.width) as f64;
         Cost {
-            // One core does it, however many there are.
-            cpu_seconds: cells / CORE_RATES[usize::from(self.is_smooth)]
-                * rayon::current_num_threads() as f64,
+            cpu_seconds: cells / CORE_RATES[usize::from(self.has_heights())],
             // A winding way takes a round for each tile along it.
             gpu_seconds: cells / GPU_RATE + 0.2,
             in_f64: true,

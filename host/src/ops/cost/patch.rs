@@ -6,7 +6,7 @@ use kernels_gpu::cost::start::{Census, NO_CELL, Start};
 use kernels_gpu::cost::{Field, MOST_REACH, Stencil};
 use kernels_gpu::{Span, SpanMut};
 
-use super::{Model, cpu, gpu};
+use super::{Model, bands, cpu, gpu};
 use crate::device::{Backend, Buffer};
 use crate::{Error, Result, Size};
 
@@ -112,7 +112,7 @@ impl<'a> Patch<'a> {
         device.dispatch(|backend| unsafe {
             match backend {
                 Backend::Gpu(card) => gpu::lower(device, card, field, &woken, progress),
-                Backend::Cpu => cpu::lower(&field, &woken, progress),
+                Backend::Cpu => bands::lower(&field, &woken, progress),
             }
         })
     }

@@ -1,24 +1,30 @@
 //! Least-cost paths, by descending the costs.
 //!
 //! From each vertex a path goes straight to the lower cell nearby for which the line and the cell together cost
-//! least. For smooth travel that may be several cells away, so it is not bound to eight directions.
+//! least. For smooth travel that may be several cells away, so it is not bound to eight directions. The costs allow
+//! for cutting corners, so while a path is dearer than they are, its vertices move within their cells.
 
 use std::ops::Range;
 
 use glam::DVec2;
-use kernels_gpu::cost::{Field, NEIGHBOURS, UNREACHED, edge_cost};
+use kernels_gpu::cost::{Effort, Field, NEIGHBOURS, UNREACHED, edge_cost};
 use rayon::prelude::*;
 
 use super::Patch;
 use super::cpu::{Around, stencil};
 
+/// The columns, and the rows, by which a vertex may lie beside its cell's centre.
+const SHIFTS: [f64; 5] = [0.0, -0.2, 0.2, -0.4, 0.4];
+
 /// From a destination to its source.
 #[derive(Clone)]
 pub struct Path {
-    /// Columns and rows. Across the antimeridian, the columns go on beyond the raster's.
-    pub vertices: Vec<[isize; 2]>,
+    /// Columns and rows, of which the last is a centre. Across the antimeridian, the columns go on beyond the raster's.
+    pub vertices: Vec<[f64; 2]>,
     /// Of the destination: infinite if that is not reached.
     pub cost: f64,
+    /// The friction summed up to the last vertex but one.
+    pub spent: f64,
     /// Metres on the map.
     pub length: f64,
     /// Whether it has come to its source, or has none.
@@ -26,11 +32,11 @@ pub struct Path {
 }
 
 impl Path {
-    #[cfg(feature = "files")]
-    pub(crate) fn new([column, row]: [usize; 2]) -> Self {
+    pub(crate) fn new(cell: [usize; 2]) -> Self {
         Self {
-            vertices: vec![[column as isize, row as isize]],
+            vertices: vec![cell.map(|it| it as f64)],
             cost: UNREACHED,
+            spent: 0.0,
             length: 0.0,
             is_done: false,
         }
@@ -45,61 +51,143 @@ impl Path {
     pub(crate) fn extend_all(paths: &mut [Self], patch: &mut Patch, own: &Range<usize>) {
         assert!(patch.is_on_cpu() && !patch.indices(own).is_empty());
         let field = patch.field();
-        paths.par_iter_mut().for_each(|path| path.extend(&field, patch, own));
+        paths.par_iter_mut().for_each(|path| {
+            while !path.is_done && own.contains(&path.row()) {
+                let column =
+                    path.vertices[path.vertices.len() - 1][0].rem_euclid(field.size.width as f64);
+                path.advance(&Spot {
+                    field: &field,
+                    patch,
+                    cell: [column as usize, path.row() - patch.rows.start],
+                });
+            }
+        });
     }
 
-    /// `field` is the patch's.
-    fn extend(&mut self, field: &Field, patch: &Patch, own: &Range<usize>) {
-        let model = patch.model;
-        while !self.is_done && own.contains(&self.row()) {
-            let [column, row] = self.vertices[self.vertices.len() - 1];
-            let cell = [
-                column.rem_euclid(field.size.width as isize) as usize,
-                row as usize - patch.rows.start,
-            ];
-            // SAFETY: the patch is sound and on the CPU, and has the cell.
-            let (cost, best) = unsafe {
-                let (cost, around) = (field.costs.get(field.index(cell)), Around::of(field, cell));
-                let edges = (0..8)
-                    .filter(|&it| around.costs[it] < cost && !around.is_cut_off(it))
-                    .map(|it| {
-                        let added = edge_cost(
-                            field.effort,
-                            stencil(field, cell[1]).edges[it],
-                            around.grounds[it],
-                            field.ground(field.index(cell)),
-                        );
-                        (around.costs[it] + f64::from(added), NEIGHBOURS[it])
-                    });
-                let mut best = edges.min_by_key(|(total, _)| total.to_bits());
-                for by in (0..if field.is_smooth && cost < UNREACHED { field.lines() } else { 0 })
-                    .map(|line| field.line_end(line))
-                {
-                    let Some(from) = field.shifted(cell, by) else { continue };
-                    let (before, enough) = (
-                        field.costs.get(field.index(from)),
-                        best.map_or(UNREACHED, |(total, _)| total),
+    fn advance(&mut self, spot: &Spot) {
+        let (last, next) = (self.vertices.len() - 1, spot.next());
+        let centre = DVec2::from(self.vertices[last]);
+        if last == 0 {
+            self.cost = spot.cost(DVec2::ZERO);
+        } else {
+            let before = DVec2::from(self.vertices[last - 1]) - centre;
+            let can_move = spot.field.is_smooth && spot.field.effort == Effort::Level;
+            let shift = next
+                .filter(|_| can_move)
+                .map_or(DVec2::ZERO, |next| spot.best_shift(before, next, self.cost - self.spent));
+            self.spent += spot.sum(before, shift);
+            self.length += spot.length(before, shift);
+            self.vertices[last] = (centre + shift).into();
+        }
+        self.vertices.extend(next.map(|next| (centre + next).to_array()));
+        self.is_done = next.is_none();
+    }
+}
+
+/// A cell of a solved patch on the CPU, and that patch's field. Places count from the cell's centre.
+#[derive(Clone, Copy)]
+struct Spot<'a> {
+    field: &'a Field,
+    patch: &'a Patch<'a>,
+    cell: [usize; 2],
+}
+
+impl Spot<'_> {
+    fn index(&self, centre: DVec2) -> Option<usize> {
+        self.field
+            .shifted(self.cell, centre.to_array().map(|it| it as isize))
+            .map(|it| self.field.index(it))
+    }
+
+    fn cost(&self, centre: DVec2) -> f64 {
+        // SAFETY: the field is sound and on the CPU, and has the cell.
+        self.index(centre).map_or(UNREACHED, |it| unsafe { self.field.costs.get(it) })
+    }
+
+    fn friction(&self, centre: DVec2) -> f64 {
+        // SAFETY: likewise.
+        self.index(centre)
+            .map_or(f64::INFINITY, |it| unsafe { self.field.ground(it) }.friction.into())
+    }
+
+    /// There is none at a source, or at a cell that is not reached.
+    fn next(&self) -> Option<DVec2> {
+        let (Self { field, cell, .. }, cost) =
+            (*self, Some(self.cost(DVec2::ZERO)).filter(|it| it.is_finite())?);
+        // SAFETY: the field is sound and on the CPU, and has the cell.
+        unsafe {
+            let (around, own) = (Around::of(field, cell), field.ground(field.index(cell)));
+            let edges =
+                (0..8).filter(|&it| around.costs[it] < cost && !around.is_cut_off(it)).map(|it| {
+                    let added = edge_cost(
+                        field.effort,
+                        stencil(field, cell[1]).edges[it],
+                        around.grounds[it],
+                        own,
                     );
-                    let total = if before < cost {
-                        before + field.line(from, by.map(|it| -it), enough - before)
-                    } else {
-                        continue;
-                    };
-                    best = if total < enough { Some((total, by)) } else { best };
-                }
-                (cost, best.filter(|_| cost < UNREACHED))
-            };
-            if self.vertices.len() == 1 {
-                self.cost = cost;
+                    (around.costs[it] + f64::from(added), NEIGHBOURS[it])
+                });
+            let mut best = edges.min_by_key(|(total, _)| total.to_bits());
+            for by in (0..if field.is_smooth { field.lines() } else { 0 })
+                .map(|line| field.line_end(line))
+            {
+                let Some(from) = field.shifted(cell, by) else { continue };
+                let (before, enough) = (
+                    field.costs.get(field.index(from)),
+                    best.map_or(UNREACHED, |(total, _)| total),
+                );
+                let total = if before < cost {
+                    before + field.line(from, by.map(|it| -it), enough - before)
+                } else {
+                    continue;
+                };
+                best = if total < enough { Some((total, by)) } else { best };
             }
-            match best {
-                Some((_, [right, down])) => {
-                    self.length +=
-                        model.step(row as usize, DVec2::new(right as f64, down as f64)).length();
-                    self.vertices.push([column + right, row + down]);
-                }
-                None => self.is_done = true,
+            best.map(|(_, by)| DVec2::from(by.map(|it| it as f64)))
+        }
+    }
+
+    /// Where to bend between two places. That is the centre if the rest of the way then costs no more than `left`.
+    fn best_shift(&self, before: DVec2, next: DVec2, left: f64) -> DVec2 {
+        let through = |shift: DVec2| self.sum(before, shift) + self.sum(shift, next);
+        if through(DVec2::ZERO) + self.cost(next) <= left {
+            return DVec2::ZERO;
+        }
+        let shifts = SHIFTS.into_iter().flat_map(|y| SHIFTS.map(|x| DVec2::new(x, y)));
+        shifts.min_by_key(|&shift| through(shift).to_bits()).unwrap_or_default()
+    }
+
+    fn length(&self, from: DVec2, to: DVec2) -> f64 {
+        self.patch
+            .model
+            .step(
+                ((self.patch.rows.start + self.cell[1]) as f64 + from.y).round() as usize,
+                to - from,
+            )
+            .length()
+    }
+
+    /// The friction summed along a straight line, cell by cell (Amanatides and Woo, Eurographics 1987).
+    fn sum(&self, from: DVec2, to: DVec2) -> f64 {
+        /// Crossings that are so small a share of it apart are at one corner.
+        const CLOSE: f64 = 1e-9;
+        let (way, mut cell, mut done, mut total) = (to - from, from.round(), 0.0, 0.0);
+        loop {
+            let exits = (cell + 0.5 * way.signum() - from) / way;
+            let exit = exits.min_element().min(1.0);
+            total += (exit - done) * self.friction(cell);
+            let step =
+                DVec2::select(exits.cmple(DVec2::splat(exit + CLOSE)), way.signum(), DVec2::ZERO);
+            if exit == 1.0 {
+                return total * self.length(from, to);
             }
+            if [DVec2::X, DVec2::Y]
+                .iter()
+                .all(|&axis| self.friction(cell + step * axis) == f64::INFINITY)
+            {
+                return UNREACHED;
+            }
+            (cell, done) = (cell + step, exit);
         }
     }
 }

@@ -1,49 +1,50 @@
-//! A radix heap (Ahuja, Mehlhorn, Orlin and Tarjan, 1990): a priority queue for keys that never fall below the last taken.
+//! A queue of cells in buckets of equal width (Dial, Communications of the ACM 12, 1969), for one band of costs.
 
-/// The bits in a digit of a key.
-const DIGIT: u32 = 6;
-const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
+const BUCKETS: usize = 512;
+const END: u32 = u32::MAX;
 
+/// A cell that has fallen to this cost.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub cost: f64,
+    pub cell: [u32; 2],
+}
+
+/// Within a bucket, the first in is the first out.
 pub(super) struct Queue {
-    last: u64,
-    /// By the highest digit in which their keys differ from `last`, and by their own value of that.
-    buckets: Vec<Vec<(u64, [u32; 2])>>,
-    /// For each digit, a bit for each of its buckets that is not empty.
-    filled: [u64; LEVELS],
+    least: f64,
+    buckets_a_cost: f64,
+    /// Each with the index of the next in its bucket.
+    entries: Vec<(Entry, u32)>,
+    /// The indices of each bucket's first and last.
+    ends: [[u32; 2]; BUCKETS],
+    current: usize,
 }
 
 impl Queue {
-    pub fn new() -> Self {
-        Self { last: 0, buckets: vec![Vec::new(); LEVELS << DIGIT], filled: [0; LEVELS] }
+    pub fn new([least, most]: [f64; 2]) -> Self {
+        let (entries, ends) = (Vec::with_capacity(1 << 12), [[END; 2]; BUCKETS]);
+        Self { least, buckets_a_cost: BUCKETS as f64 / (most - least), entries, ends, current: 0 }
     }
 
     #[inline(always)]
-    pub fn push(&mut self, key: u64, cell: [u32; 2]) {
-        let level = ((key ^ self.last) | 1).ilog2() / DIGIT;
-        let digit = (key >> (level * DIGIT)) % (1 << DIGIT);
-        self.buckets[(level << DIGIT) as usize + digit as usize].push((key, cell));
-        self.filled[level as usize] |= 1 << digit;
+    pub fn push(&mut self, entry: Entry) {
+        let bucket = ((entry.cost - self.least) * self.buckets_a_cost) as u32 as usize;
+        let ([first, last], index) =
+            (&mut self.ends[bucket.max(self.current).min(BUCKETS - 1)], self.entries.len() as u32);
+        self.entries.push((entry, END));
+        let link = if *first == END { first } else { &mut self.entries[*last as usize].1 };
+        (*link, *last) = (index, index);
     }
 
-    /// Fills `batch` with entries whose keys are below all that stay, and returns false if there are none. Keys that
-    /// are pushed later may be among theirs, but not below the least.
     #[inline(always)]
-    pub fn pop(&mut self, batch: &mut Vec<(u64, [u32; 2])>) -> bool {
-        /// So few cells of a front are seldom neighbours, so their order hardly matters.
-        const FEW: usize = 64;
-        loop {
-            let Some(level) = self.filled.iter().position(|&digits| digits != 0) else {
-                return false;
-            };
-            let digit = self.filled[level].trailing_zeros();
-            self.filled[level] &= !(1 << digit);
-            batch.clear();
-            std::mem::swap(batch, &mut self.buckets[(level << DIGIT) + digit as usize]);
-            self.last = batch.iter().map(|&(key, _)| key).min().unwrap_or(self.last);
-            if level == 0 || batch.len() <= FEW {
-                return true;
-            }
-            batch.iter().for_each(|&(key, cell)| self.push(key, cell));
+    pub fn pop(&mut self) -> Option<Entry> {
+        while self.ends.get(self.current)?[0] == END {
+            self.current += 1;
         }
+        let first = &mut self.ends[self.current][0];
+        let entry;
+        (entry, *first) = self.entries[*first as usize];
+        Some(entry)
     }
 }
