@@ -78,7 +78,8 @@ def calc(
     ]
     # An array that is not used can still give the grid.
     keys = [it for it in mentions if not is_constant(values[it[0]])]
-    keys = keys or [(name, None) for name in values if not is_constant(values[name])][:1]
+    if not keys:
+        keys += [(name, None) for name in values if not is_constant(values[name])][:1]
     if not keys:
         raise TypeError("There is no array to evaluate it on; pass at least one.")
     arrays = [band_of(values[name], name, band) for name, band in keys]
@@ -173,7 +174,7 @@ def evaluated(
 
 
 def evaluate_cells(library: NumPy, task: Task, *arrays: Any) -> Any:
-    """For an expression to which places mean nothing, so that any shape can be taken as a raster."""
+    """For an expression to which places mean nothing, so that any shape can count as a raster."""
     shape = np.broadcast_shapes(*(tuple(array.shape) for array in arrays))
     if 0 in shape:
         return library.empty(shape, task.dtype)

@@ -1,7 +1,8 @@
 """The cost of travel, and the cheapest paths."""
 
 import math
-from typing import Any, Literal, NamedTuple, Unpack
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, Unpack, cast
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ._options import Number, Options, choice, number
 from ._place import Place, apply, warn
 from ._proximity import spare_value
 
-NUMBERS = np.dtype(np.uint32)
+NUMBERS: np.dtype = np.dtype(np.uint32)
 
 
 class Path(NamedTuple):
@@ -36,18 +37,20 @@ class Path(NamedTuple):
 
 
 class Land(NamedTuple):
-    """A call's inputs. A source is in `sources`, or else among the `listed` columns and rows."""
+    """A call's inputs. Without rasters, the friction is `uniform` and sources are `listed`."""
 
-    friction: Raster | None
-    sources: Raster | None
-    barriers: Raster | None
-    elevation: Raster | None
+    # The friction, the sources, the barriers and the elevation.
+    rasters: list[Raster | None]
     uniform: float
     listed: list[list[int]]
     z_scale: float
 
+    def with_cells(self, arrays: Iterable[Any]) -> "Land":
+        pairs = zip(self.rasters, arrays, strict=True)
+        return self._replace(rasters=[it and it._replace(cells=cells) for it, cells in pairs])
+
     def lent(self, library: NumPy) -> tuple[Any, ...]:
-        friction, sources, barriers, heights = (it and library.source(it) for it in self[:4])
+        friction, sources, barriers, heights = (it and library.source(it) for it in self.rasters)
         elevation = heights and (heights, self.z_scale)
         return friction, self.uniform, sources, self.listed, barriers, elevation
 
@@ -161,19 +164,16 @@ def cost(
     if math.prod(shape[:-2]) != 1 and (ends or library.is_lazy):
         raise ValueError("Paths, and Dask arrays, take one raster at a time; pick one.")
     rasters = iter(given.rasters)
-    first, second, third, fourth = (None if it is None else next(rasters) for it in named)
     land = Land(
-        first,
-        second,
-        third,
-        fourth,
+        [None if it is None else next(rasters) for it in named],
         uniform or 0.0,
+        # One that is off the grid keeps its number, on a row that there is not.
         [cell or [0, size[0]] for cell in starts],
         1.0 if elevation is None else given.heights_unit(place, z_scale, elevation),
     )
-    values: tuple[np.dtype, Number] = NUMBERS, 0
-    if land.sources and nearest_value:
-        values = library.dtype(land.sources.cells), spare_value(library, land.sources, [])
+    marked, values = land.rasters[1], (NUMBERS, cast(Number, 0))
+    if marked and nearest_value:
+        values = library.dtype(marked.cells), spare_value(library, marked, [])
     trails = tuple(([cell], math.inf, 0.0, 0.0, False) for cell in ends if cell)
     wanted = Wanted(values if nearest_value else None, bool(direction), trails)
     if library.is_lazy:
@@ -188,8 +188,8 @@ def cost(
     results = [given.hand_out(converted(library, floats(costs, True), given.dtype), kind)]
     if nearest_value:
         nodata = values[1] if isinstance(values[1], int) else None
-        rest = land.sources[2:] if land.sources else ()
-        kind = SAME if named[0] is None and land.sources else Kind("source")
+        rest = marked[2:] if marked else ()
+        kind = SAME if named[0] is None and marked else Kind("source")
         results.append(given.hand_out(Raster(labels, nodata, *rest), kind))
     if direction:
         results.append(given.hand_out(Raster(bearings), Kind("direction", "degree")))
@@ -207,7 +207,8 @@ def cells_of(given: Inputs, place: Place, rules: Any, role: str, *ways: Any) -> 
         return []
     way, places = named[0]
     places = [places] if np.ndim(places) < 2 else list(places)
-    located = [origin_cell(given, place, *[None] * way, it, *[None] * (2 - way)) for it in places]
+    alone = ([it if index == way else None for index in range(3)] for it in places)
+    located = [origin_cell(given, place, *one) for one in alone]
     cells = _core.cost_cells(rules, located)
     if lost := [tuple(it) for it, cell in zip(places, cells, strict=True) if cell is None]:
         warn(f"{len(lost)} {role}(s) lie off the grid and are left out, the first at {lost[0]}.")
@@ -215,10 +216,7 @@ def cells_of(given: Inputs, place: Place, rules: Any, role: str, *ways: Any) -> 
 
 
 def accumulate(library: NumPy, rules: Any, land: Land, wanted: Wanted, shape: Any) -> list[Any]:
-    def whole(raster: Raster | None) -> Raster | None:
-        return raster and raster._replace(cells=library.broadcast(raster.cells, shape))
-
-    land = Land(*map(whole, land[:4]), *land[4:])  # type: ignore[call-arg]
+    land = land.with_cells(it and library.broadcast(it.cells, shape) for it in land.rasters)
     out, (others, lent) = library.empty(shape, FLOAT32), wanted.arrays(library, shape)
     trails = _core.cost(library.site, rules, land.lent(library), library.lend(out), lent)
     return [*(None if it is None else library.written(it) for it in (out, *others)), trails]

@@ -1,10 +1,10 @@
-"""What `calc` adds in Python: names, bands, Datasets and laziness. The language is tested in Rust."""
+"""What `calc` adds in Python: names, bands, Datasets and laziness. Rust tests the language."""
 
 import numpy as np
 import pytest
-from support import assert_same, hills, on_each_device, require, with_voids
 
 import rasterkern as rk
+from support import assert_same, hills, on_each_device, require, with_voids
 
 
 @on_each_device

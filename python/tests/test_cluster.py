@@ -122,7 +122,7 @@ def test_a_void_too_large_for_a_worker_is_explained():
 
 @needs_gpu
 def test_workers_use_their_card():
-    # A worker would import this module for a function of its own, and `support` would start the GPU.
+    # A worker would import this module for a global function, and `support` would start the GPU.
     def has_a_context():
         driver, flags, is_active = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint(), ctypes.c_int()
         driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(is_active))

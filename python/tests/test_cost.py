@@ -79,7 +79,9 @@ def test_chunks_change_no_result(chunks, device):
         ours = rk.cost(lazy.pop("friction"), **lazy, **options, device=device)
         others = {name: array for name, array in arrays.items() if name != "friction"}
         whole = rk.cost(arrays["friction"], **others, **options, device="cpu")
-        for result, expected in zip(*((it if type(it) is tuple else [it]) for it in (ours, whole)), strict=True):
+        for result, expected in zip(
+            *((it if type(it) is tuple else [it]) for it in (ours, whole)), strict=True
+        ):
             if isinstance(expected, list):
                 for path, same in zip(result, expected, strict=True):
                     assert_same(tuple(path), tuple(same))

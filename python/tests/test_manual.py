@@ -26,7 +26,7 @@ def run(text, name):
     assert test.examples and doctest.DocTestRunner().run(test).failed == 0
 
 
-@pytest.mark.parametrize("name", [*(name for name in CALLS if hasattr(rk, name)), None])
+@pytest.mark.parametrize("name", [*(name for name in CALLS if hasattr(rk, name)), "cost", None])
 def test_docstrings(name):
     run((getattr(rk, name) if name else rk).__doc__, str(name))
 

@@ -34,9 +34,7 @@ class Strip(NamedTuple):
     own: tuple[int, int]
 
     def lent(self, blocks: list[Any]) -> tuple[Any, ...]:
-        pairs = zip(self.land[:4], blocks, strict=True)
-        rasters = (it and Raster(cells, *it[1:]) for it, cells in pairs)  # type: ignore[index]
-        return Land(*rasters, *self.land[4:]).lent(self.library)  # type: ignore[call-arg]
+        return self.land.with_cells(blocks).lent(self.library)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -60,9 +58,12 @@ class Strip(NamedTuple):
     def trace(self, wanted: Wanted, blocks: list[Any], costs: Any, *rows: np.ndarray) -> list[Any]:
         """Values, bearings, paths and labels. `rows` are those of the labels so far."""
         library, labels = self.library, np.concatenate(rows) if rows else None
-        state = library.source(Raster(np.concatenate(costs))), rows and library.lend(labels) or None
+        lent_labels = None if labels is None else library.lend(labels)
+        state = library.source(Raster(np.concatenate(costs))), lent_labels
         arrays, lent = wanted.arrays(library, self.shape)
-        trails = _core.cost_trace(library.site, self.rules, self.lent(blocks), self.own, state, lent)
+        trails = _core.cost_trace(
+            library.site, self.rules, self.lent(blocks), self.own, state, lent
+        )
         return [*arrays, trails, None if labels is None else self.without_halo(labels)]
 
 
@@ -100,12 +101,11 @@ class Plane:
 
 def accumulate_in_strips(library: NumPy, rules: Any, land: Land, wanted: Wanted, shape: Any) -> Any:
     (height, width), task = shape[-2:], dask.delayed
-    arrays = [it and it.cells.reshape(height, width) for it in land[:4]]  # type: ignore[attr-defined]
+    arrays = [it and it.cells.reshape(height, width) for it in land.rasters]
     chunks = next(it for it in arrays if it is not None).chunks
     rows = max(max(chunks[0]) * max(chunks[1]) // width, LEAST_ROWS)
     owns = list(pairwise(edges(merged(da.core.normalize_chunks(rows, (height,))[0], HALO))))
-    bare = Land(*(it and it._replace(cells=None) for it in land[:4]), *land[4:])  # type: ignore[call-arg, attr-defined]
-    strips = [Strip(library.worker, rules, bare, own) for own in owns]
+    strips = [Strip(library.worker, rules, land.with_cells([None] * 4), own) for own in owns]
 
     def block(array: Any, own: tuple[int, int]) -> Any:
         part = rechunked(array[max(own[0] - HALO, 0) : own[1] + HALO], -1)
@@ -113,7 +113,9 @@ def accumulate_in_strips(library: NumPy, rules: Any, land: Land, wanted: Wanted,
 
     blocks = [[None if it is None else block(it, own) for it in arrays] for own in owns]
     blocks = list(dask.persist(*map(task(list), blocks)))
-    started = dask.persist(*(task(it.start)(cells) for it, cells in zip(strips, blocks, strict=True)))
+    started = dask.persist(
+        *(task(it.start)(cells) for it, cells in zip(strips, blocks, strict=True))
+    )
     if warning := _core.cost_check(rules, list(dask.compute(*(it[1] for it in started)))):
         warn(warning)
     costs = Plane([it[0] for it in started])
@@ -121,11 +123,15 @@ def accumulate_in_strips(library: NumPy, rules: Any, land: Land, wanted: Wanted,
     costs.settle(lambda index, rows: task(strips[index].lower)(blocks[index], *rows))
 
     def trace(wanted: Wanted, index: int, labels: Any = ()) -> Any:
-        return task(partial(strips[index].trace, wanted))(blocks[index], costs.with_halo(index), *labels)
+        return task(partial(strips[index].trace, wanted))(
+            blocks[index], costs.with_halo(index), *labels
+        )
 
     def joined(parts: Any, dtype: Any) -> Any:
         pairs = zip(parts, strips, strict=True)
-        whole = da.concatenate([da.from_delayed(it, strip.shape, meta=meta(2, dtype)) for it, strip in pairs])
+        whole = da.concatenate(
+            [da.from_delayed(it, strip.shape, meta=meta(2, dtype)) for it, strip in pairs]
+        )
         return rechunked(whole, chunks).reshape(shape)
 
     indices, values, bearings = range(len(strips)), None, None
@@ -133,7 +139,9 @@ def accumulate_in_strips(library: NumPy, rules: Any, land: Land, wanted: Wanted,
         labelling = Wanted(wanted.values)
         labels = Plane([task(np.zeros)((it.shape[0], 2 * width), np.uint64) for it in strips])
         labels.settle(lambda index, rows: trace(labelling, index, rows)[3])
-        values = joined([trace(labelling, it, labels.with_halo(it))[0] for it in indices], wanted.values[0])
+        values = joined(
+            [trace(labelling, it, labels.with_halo(it))[0] for it in indices], wanted.values[0]
+        )
     if wanted.has_bearings:
         bearings = joined([trace(Wanted(has_bearings=True), it)[1] for it in indices], FLOAT32)
     trails = wanted.trails
