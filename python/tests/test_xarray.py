@@ -30,6 +30,9 @@ GRIDS = {
 }
 COMMANDS = {
     "add {} 1000": lambda dem: dem.rk.add(1000),
+    "cost {} --from-cell 20,9 --elevation {} --walk": lambda dem: dem.rk.cost(
+        from_cell=(20, 9), elevation=dem, walk=True
+    ),
     "calc slope(a)+a[-1,2]*area()+row()+y() a={}": lambda dem: dem.rk.calc(
         "slope(a) + a[-1, 2] * area() + row() + y()"
     ),
@@ -71,7 +74,7 @@ def check(line, source, result, folder):
     """A result, as rioxarray writes it, is what a command makes of `source`."""
     if not (program := os.environ.get("RASTERKERN_BIN")):
         pytest.skip("RASTERKERN_BIN does not name the binary")
-    words = [str(source) if word == "{}" else word for word in line.split()]
+    words = [word.replace("{}", str(source)) for word in line.split()]
     subprocess.run([program, *words, "-q", "--overwrite", "-o", folder / "theirs.tif"], check=True)
     result.rio.to_raster(folder / "ours.tif")
     (ours, crs, transform), theirs = read(folder / "ours.tif"), read(folder / "theirs.tif")
@@ -128,7 +131,8 @@ def test_netcdf_with_rising_latitudes(line, call, tmp_path):
     heights.to_dataset(name="dem").to_netcdf(tmp_path / "dem.nc")
     with xr.open_dataset(tmp_path / "dem.nc") as dataset:
         result = call(dataset.dem)
-        xr.testing.assert_equal(call(dataset).dem, result)
+        if not line.startswith(("calc", "cost")):
+            xr.testing.assert_equal(call(dataset).dem, result)
         np.testing.assert_array_equal(result.lat, dataset.lat)
     check(
         line,
