@@ -206,7 +206,7 @@ def cells_of(given: Inputs, place: Place, rules: Any, role: str, *ways: Any) -> 
     if not named:
         return []
     way, places = named[0]
-    places = [places] if np.ndim(places) < 2 else list(places)
+    places = [places] if np.ndim(places) < 2 and np.size(places) else list(places)
     alone = ([it if index == way else None for index in range(3)] for it in places)
     located = [origin_cell(given, place, *one) for one in alone]
     cells = _core.cost_cells(rules, located)

@@ -120,7 +120,7 @@ pub fn cost_start(
 }
 
 #[pyfunction]
-pub fn cost_check(cost: Cost, strips: Vec<[u64; 4]>) -> PyResult<Option<String>> {
+pub fn cost_check(cost: Cost, strips: Vec<[u64; 4]>) -> PyResult<Vec<String>> {
     cost.0.check(&strips).map_err(exception)
 }
 

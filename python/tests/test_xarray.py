@@ -30,9 +30,6 @@ GRIDS = {
 }
 COMMANDS = {
     "add {} 1000": lambda dem: dem.rk.add(1000),
-    "cost {} --from-cell 20,9 --elevation {} --walk": lambda dem: dem.rk.cost(
-        from_cell=(20, 9), elevation=dem, walk=True
-    ),
     "calc slope(a)+a[-1,2]*area()+row()+y() a={}": lambda dem: dem.rk.calc(
         "slope(a) + a[-1, 2] * area() + row() + y()"
     ),
@@ -121,6 +118,13 @@ def test_an_origin_in_degrees(grid, tmp_path):
     check(f"distance {{}} --from-lonlat={lon},{lat}", path, result, tmp_path)
 
 
+@pytest.mark.parametrize("grid", ["UTM", "degrees", "south-up", "rotated"])
+def test_costs_are_the_command_lines(grid, tmp_path):
+    dem = rioxarray.open_rasterio(path := write(tmp_path / "dem.tif", *GRIDS[grid]))
+    result = dem.rk.cost(from_cell=(20, 9), elevation=dem, walk=True)
+    check("cost {} --from-cell 20,9 --elevation {} --walk", path, result, tmp_path)
+
+
 @for_each_command
 def test_netcdf_with_rising_latitudes(line, call, tmp_path):
     lat = xr.Variable("lat", 40 + np.arange(60) / 8, {"units": "degrees_north"})
@@ -131,7 +135,7 @@ def test_netcdf_with_rising_latitudes(line, call, tmp_path):
     heights.to_dataset(name="dem").to_netcdf(tmp_path / "dem.nc")
     with xr.open_dataset(tmp_path / "dem.nc") as dataset:
         result = call(dataset.dem)
-        if not line.startswith(("calc", "cost")):
+        if not line.startswith("calc"):
             xr.testing.assert_equal(call(dataset).dem, result)
         np.testing.assert_array_equal(result.lat, dataset.lat)
     check(

@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
     suite.once(each_cell_knows_its_source_and_the_way_there);
     suite.once(vectors_are_sources_and_barriers);
     suite.once(lost_places_are_named);
+    suite.once(a_globe_wraps_or_is_said_not_to);
     suite.once(mistakes_are_refused);
 }
 
@@ -158,13 +159,30 @@ fn lost_places_are_named() -> Outcome {
     Ok(())
 }
 
+fn a_globe_wraps_or_is_said_not_to() -> Outcome {
+    let folder = Folder::new();
+    for (name, width, step) in [("rounded.tif", 1080, 0.3333), ("closed.tif", 361, 1.0)] {
+        let transform = Some([0.0, step * 1.0001, 0.0, 0.5, 0.0, -1.0]);
+        Fixture { transform, crs: Some("EPSG:4326"), ..Fixture::new(Size::new(width, 1)) }
+            .write(folder.path(name), &vec![1_u8; width])?;
+    }
+    folder.run("cost rounded.tif --from-lonlat 0,0 -o out.tif").succeeds_without_warning();
+    let costs = values(&folder, "out.tif")?;
+    assert_eq!([costs[0], costs[1079]], [0.0, costs[1]]);
+    folder.run("cost closed.tif --from-cell 0,0 -o new.tif").warns(&["spans 361", "crop"]);
+    Ok(())
+}
+
 fn mistakes_are_refused() -> Outcome {
     let folder = Folder::new();
     Fixture::new(Size::new(300, 40)).write(
         folder.path("in.tif"),
         &cells(Size::new(300, 40), |cell| if cell == [5, 7] { -1_i16 } else { 1 }),
     )?;
+    Fixture { crs: Some("+proj=laea +lat_0=44 +lon_0=-71"), ..Fixture::new(Size::new(2, 2)) }
+        .write(folder.path("own.tif"), &[1_u8; 4])?;
     for (line, status, words) in [
+        ("own.tif --from-cell 0,0 --to-cell 1,1 --path p.geojson", 1, "no code"),
         ("in.tif --from-cell 0,0", 1, "negative at column 5, row 7"),
         ("in.tif", 2, "--sources"),
         ("-1 --like in.tif --from-cell 0,0", 2, "friction cannot be -1"),

@@ -26,6 +26,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(walking_has_toblers_speeds);
     suite.on_each_device(a_greatest_cost_is_inclusive);
     suite.on_each_device(what_cannot_be_solved_is_refused);
+    suite.on_each_device(a_crowd_of_sources_is_each_by_itself);
     suite.on_gpu(the_gpu_has_the_bits_of_the_cpu);
 }
 
@@ -250,6 +251,20 @@ fn a_greatest_cost_is_inclusive(device: &Device) -> Outcome {
     options.max_cost = Some(most.into());
     let kept = Vec::from_iter(all.iter().map(|&it| if it <= most { it } else { f32::NAN }));
     assert_identical(&solve(device, size, &rough(size, 2), &[[0, 0]], &options)?, &kept);
+    Ok(())
+}
+
+/// The front is then larger than the room that a GPU has for it at first.
+fn a_crowd_of_sources_is_each_by_itself(device: &Device) -> Outcome {
+    let size = Size::new(150, 120);
+    let (friction, sources) =
+        (Grid::filled(device, size, 2.0)?, cells(size, |[x, _]| u8::from(x % 3 == 0)));
+    let costs =
+        cost(&friction, &Grid::from_slice(device, size, &sources)?, &by(CostMethod::Graph, UNIT))?;
+    assert_identical(
+        &costs.into_vec()?,
+        &cells(size, |[x, _]| if x == 149 { 4.0 } else { 2.0 * f32::from(x % 3 > 0) }),
+    );
     Ok(())
 }
 

@@ -94,6 +94,7 @@ fn features_are_targets_and_sources(device: &Device) -> Outcome {
         (point(4.5, 0.5), json!({ "t": 40 })),
         (point(2.5, 0.5), json!({ "t": null })),
         (point(9.0, 0.5), json!({ "t": 1 })),
+        (Value::Null, json!({ "t": 2 })),
     ];
     write_layer(&folder, "wells.geojson", wells)?;
     let values = |name| Ok::<_, gdal::errors::GdalError>(read_band(folder.path(name), 1)?.values);

@@ -163,6 +163,7 @@ impl Accumulation {
             self.with_patch(device, land, &all, &mut costs, |patch, sources| {
                 check_census(patch.start(sources, all.clone())?, size)?
                     .into_iter()
+                    .chain(self.0.doubt())
                     .for_each(call.warn);
                 patch.lower(std::slice::from_ref(&all), &|_| call.check())
             })?;
@@ -184,12 +185,10 @@ impl Accumulation {
             .map(bytemuck::cast)
     }
 
-    /// Fails unless the raster of these strips can be solved. Otherwise returns any warning.
-    pub fn check(self, strips: &[[u64; 4]]) -> Result<Option<String>> {
-        check_census(
-            strips.iter().copied().map(bytemuck::cast).fold(Census::EMPTY, Census::join),
-            self.0.size,
-        )
+    /// Fails unless the raster of these strips can be solved. Otherwise returns the warnings.
+    pub fn check(self, strips: &[[u64; 4]]) -> Result<Vec<String>> {
+        let census = strips.iter().copied().map(bytemuck::cast).fold(Census::EMPTY, Census::join);
+        Ok(check_census(census, self.0.size)?.into_iter().chain(self.0.doubt()).collect())
     }
 
     /// Lowers a strip's costs as far as they go.

@@ -6,9 +6,9 @@ use gdal::vector::{
 };
 use glam::DVec2;
 
-use super::messages::strictly;
+use super::messages::{silently, strictly};
 use super::open::check_name;
-use super::{Georeference, Staged};
+use super::{Crs, Georeference, Staged};
 use crate::Result;
 
 /// Those that keep a layer in one file, which can then be replaced whole.
@@ -35,6 +35,18 @@ impl LineFile {
         match FORMATS.iter().find(|(end, _)| extension.eq_ignore_ascii_case(end)) {
             Some(&(_, driver)) => Ok(Self { staged, driver }),
             None => Err(staged.error("lines go to a .gpkg, .geojson or .fgb file")),
+        }
+    }
+
+    /// Fails if the format would lose the grid's CRS.
+    pub fn check(&self, grid: &Georeference) -> Result<()> {
+        let lacks_code =
+            |crs: &Crs| crs.is_projected && silently(|| crs.demoted().auth_code()).is_none();
+        match self.driver == "GeoJSON" && grid.crs.as_ref().is_some_and(lacks_code) {
+            true => Err(self
+                .staged
+                .error("GeoJSON cannot hold a CRS that has no code; write a .gpkg or .fgb file")),
+            false => Ok(()),
         }
     }
 

@@ -8,10 +8,9 @@
 //! costs. Lowering cells in any order therefore ends on the same bits. An offer is also above each cost that it
 //! is made of, so Dijkstra's order works, and no path loops, even where the friction is zero.
 
+pub mod front;
 mod line;
-pub mod rounds;
 pub mod start;
-pub mod tile;
 
 use core::f32::consts::{LN_2, LOG2_E};
 use core::hint::select_unpredictable as pick;
@@ -87,6 +86,8 @@ pub struct Fan {
     pub lengths: [f32; RAYS],
     /// The share of each ray that runs through the corner one.
     pub shares: [f32; RAYS],
+    /// Puts the fans of a stencil in different banks of a GPU's cache.
+    pub padding: [u32; 4],
 }
 
 /// The lengths round the cells of one row.
@@ -104,6 +105,14 @@ pub struct Stencil {
 #[inline(always)]
 pub const fn sides_of(fan: usize) -> [usize; 2] {
     [((fan + 1) & !1) % 8, fan | 1]
+}
+
+/// A cell that has fallen to this cost, and waits for its turn to make offers.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(16))]
+pub struct Entry {
+    pub cost: f64,
+    pub cell: [u32; 2],
 }
 
 /// A cell's friction and height. It is a barrier unless both are finite.

@@ -116,7 +116,7 @@ def accumulate_in_strips(library: NumPy, rules: Any, land: Land, wanted: Wanted,
     started = dask.persist(
         *(task(it.start)(cells) for it, cells in zip(strips, blocks, strict=True))
     )
-    if warning := _core.cost_check(rules, list(dask.compute(*(it[1] for it in started)))):
+    for warning in _core.cost_check(rules, list(dask.compute(*(it[1] for it in started)))):
         warn(warning)
     costs = Plane([it[0] for it in started])
     del started

@@ -138,7 +138,9 @@ impl Features {
                     Ok(value) => value,
                     Err(error) => return Ok(stop = Some(error)),
                 };
-                let Some(geometry) = feature.geometry().filter(|it| !it.is_empty()) else {
+                let Some(geometry) =
+                    silently(|| feature.geometry_by_index(0)).filter(|it| !it.is_empty())
+                else {
                     continue;
                 };
                 selected += 1;
@@ -246,7 +248,7 @@ impl Features {
             [a.min(b).min(c).min(d), a.max(b).max(c).max(d)]
         };
         let ([low, high], far) = (bounds(geometry), corner(grid.size));
-        if !(high.min_element() >= 0.0 && low.cmple(far).all()) {
+        if !(high.min_element() >= 0.0 && low.cmplt(far).all()) {
             return Ok(false);
         }
         let mut is_within =
@@ -338,10 +340,9 @@ fn choose_layer<'a>(dataset: &'a Dataset, name: Option<&str>) -> Result<Layer<'a
     match (name, layers(dataset).count()) {
         (Some(name), _) => silently(|| dataset.layer_by_name(name))
             .ok_or_else(|| format!("it has no layer '{name}', only {names}")),
-        (None, count) => layers(dataset)
-            .next()
-            .filter(|_| count == 1)
-            .ok_or_else(|| format!("it has the layers {names}; pick one with `layer`")),
+        (None, count) => layers(dataset).next().filter(|_| count == 1).ok_or_else(|| {
+            format!("it has the layers {names}; pick one with `layer`, or in an OGR VRT")
+        }),
     }
 }
 

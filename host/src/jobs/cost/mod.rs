@@ -16,7 +16,7 @@ use super::heights::check_z_scale;
 use super::job::{Job, Outcome};
 use super::units::about;
 use super::{Event, Flow, JobOptions, Place, Report, Units};
-use crate::files::{Blueprint, Destination, LineFile, Meaning};
+use crate::files::{Blueprint, Destination, LineFile, Meaning, warn};
 use crate::grid::encoding::Encoding;
 use crate::ops::cost::Model;
 use crate::{CellType, CostMethod, Error, Number, Result, Travel};
@@ -150,6 +150,8 @@ impl CostJob {
             )
             .map_err(about(pattern))
         })?;
+        land.model.doubt().into_iter().for_each(warn);
+        line_file.iter().try_for_each(|file| file.check(&land.grid))?;
         let mut routes = self
             .paths
             .as_ref()

@@ -3,12 +3,11 @@
 
 use std::ops::Range;
 
-use kernels_gpu::cost::{Field, NEIGHBOURS, UNREACHED};
+use kernels_gpu::cost::{Entry, Field, NEIGHBOURS, UNREACHED};
 use rayon::prelude::*;
 
 use super::cpu::{Visit, visit};
 use super::patch::Progress;
-use super::queue::Entry;
 use crate::Result;
 
 /// A tile's cells a side. The last in each direction also has those that are left over.
@@ -115,7 +114,7 @@ pub(super) unsafe fn lower(
 
     let mut band = 0.0_f64;
     while let least @ ..UNREACHED = tiles.least() {
-        band = band.max(least / 1024.0);
+        band = band.max(least * f64::EPSILON);
         let (costs, mut turns, mut reached, mut first_visits) = ([least, least + band], 0, 0, 0);
         for phase in 0.. {
             let due = tiles.take(phase % 4, costs[1]);

@@ -5,10 +5,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use kernels_gpu::cost::start::{Census, Start};
-use kernels_gpu::cost::{Effort, Field, Ground, NEIGHBOURS, Stencil, UNREACHED, by_edge, by_fan};
+use kernels_gpu::cost::{
+    Effort, Entry, Field, Ground, NEIGHBOURS, Stencil, UNREACHED, by_edge, by_fan,
+};
 use rayon::prelude::*;
 
-use super::queue::{Entry, Queue};
+use super::queue::Queue;
 use crate::device::cpu::vectorized;
 
 /// # Safety

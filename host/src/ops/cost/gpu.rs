@@ -2,18 +2,20 @@
 
 use std::ops::Range;
 
-use kernels_gpu::cost::rounds::{self, COST_TAKE, COST_WAKE, IDLE, Round, TALLIES, Tally};
+use kernels_gpu::Span;
+use kernels_gpu::cost::front::{
+    BLOCK, COST_LOWER, COST_LOWER_LEVEL, COST_WAKE, Hop, SHARED_BYTES, TALLIES, Tally,
+};
 use kernels_gpu::cost::start::{self, COST_DRAW, COST_MARK, Census, Start};
-use kernels_gpu::cost::tile::{COST_LOWER, COST_LOWER_LEVEL, SIDE, shared_bytes};
-use kernels_gpu::cost::{Effort, Field};
+use kernels_gpu::cost::{Effort, Entry, Field};
 
 use super::patch::Progress;
 use crate::device::Buffer;
 use crate::device::gpu::{Gpu, Launch};
 use crate::{Device, Result};
 
-/// The rounds between two looks at whether any tile still waits. After them, the first tally is the next one's.
-const BATCH: usize = 6 * TALLIES;
+/// The hops between two looks at the front. After them, the first tally is the next one's.
+const BATCH: usize = 32 * TALLIES;
 
 /// # Safety
 /// As [`Start`], on `device`, whose GPU this is.
@@ -42,55 +44,62 @@ pub(super) unsafe fn lower(
     woken: &[Range<usize>],
     progress: Progress,
 ) -> Result<()> {
-    let across = field.size.width.div_ceil(SIDE);
-    let tiles = across * field.size.height.div_ceil(SIDE);
-    let (mut keys, mut taken) =
-        (Buffer::for_output(device, tiles)?, Buffer::for_output(device, tiles)?);
-    keys.fill(IDLE)?;
-    let mut tallies = Buffer::from_slice(device, &[Tally::EMPTY; TALLIES])?;
-    let (kernel, shared_bytes) = (
-        if field.effort == Effort::Level { COST_LOWER_LEVEL } else { COST_LOWER },
-        shared_bytes(field.effort),
-    );
-    let resident = gpu.resident_blocks(kernel, SIDE as u32, shared_bytes)?;
-    let lowering = Launch { shared_bytes, ..Launch::blocks(resident.min(tiles), SIDE as u32) };
-    let wanted =
-        (resident as f64 * std::env::var("RK_FILL").map_or(1.0, |it| it.parse().unwrap())) as u64;
-    let round = Round {
+    let kernel = if field.effort == Effort::Level { COST_LOWER_LEVEL } else { COST_LOWER };
+    let resident = gpu.resident_blocks(kernel, BLOCK, SHARED_BYTES)?;
+    let env = |name: &str, usual: f32| std::env::var(name).map_or(usual, |it| it.parse().unwrap());
+    let (eager_passes, waste) = (env("RK_P", 3.0) as u32, env("RK_W", 0.25));
+    let mut room = (field.size.cells() / 16).max(16 * BLOCK as usize);
+    let hop = |front, next: &mut Buffer<Entry>, tallies: &mut Buffer<Tally>, turn| Hop {
         field,
-        keys: keys.span_mut(),
-        taken: taken.span_mut(),
+        front,
+        next: next.span_mut(),
         tallies: tallies.span_mut(),
-        turn: 0,
-        across,
-        wanted,
+        turn,
+        eager_passes,
+        waste,
         woken: [0; 2],
     };
-    // SAFETY: the round is sound, and each kernel has the threads and the memory that it asks for.
-    unsafe {
+    let (mut front, mut tallies, mut entries) = loop {
+        let (mut front, mut tallies) = (
+            Buffer::for_output(device, room)?,
+            Buffer::from_slice(device, &[Tally::EMPTY; TALLIES])?,
+        );
         for cells in woken {
-            gpu.launch(
-                COST_WAKE,
-                Launch::covering(cells.len(), rounds::BLOCK),
-                &Round { woken: [cells.start, cells.end], ..round },
-            )?;
+            let waking = Hop {
+                woken: [cells.start, cells.end],
+                ..hop(Span::EMPTY, &mut front, &mut tallies, 0)
+            };
+            // SAFETY: by this function's contract, with a thread for each cell.
+            unsafe { gpu.launch(COST_WAKE, Launch::covering(cells.len(), BLOCK), &waking) }?;
         }
-        let mut count = 0;
-        while tallies.to_vec()?[0].least != IDLE {
-            count += BATCH;
-            progress(0.0)?;
-            for turn in 0..BATCH {
-                gpu.launch(
-                    COST_TAKE,
-                    Launch::covering(tiles, rounds::BLOCK),
-                    &Round { turn, ..round },
-                )?;
-                gpu.launch(kernel, lowering, &Round { turn, ..round })?;
+        match tallies.to_vec()?[0].entries as usize {
+            entries if entries <= room => break (front, tallies, entries),
+            entries => room = entries,
+        }
+    };
+    let mut next = Buffer::for_output(device, room)?;
+    let (mut hops, mut most) = (0, 0);
+    while entries > 0 {
+        progress(0.0)?;
+        (hops, most) = (hops + BATCH, most.max(entries));
+        // A front that fills its room only gives fewer turns.
+        room = if 2 * entries > room { 3 * entries } else { room };
+        let blocks = (2 * entries.div_ceil(BLOCK as usize) + 32).min(resident);
+        for turn in 0..BATCH {
+            if next.len() < room {
+                next = Buffer::for_output(device, room)?;
             }
+            let launch = Launch { shared_bytes: SHARED_BYTES, ..Launch::blocks(blocks, BLOCK) };
+            // SAFETY: no hop makes more entries than `next` holds, and that never shrinks.
+            unsafe {
+                gpu.launch(kernel, launch, &hop(front.span(), &mut next, &mut tallies, turn))
+            }?;
+            std::mem::swap(&mut front, &mut next);
         }
-        if std::env::var("RK_FILL").is_ok() {
-            eprint!("{count}/{resident} ");
-        }
+        entries = tallies.to_vec()?[0].entries as usize;
+    }
+    if std::env::var("RK_P").is_ok() {
+        eprint!("{hops}/{most}/{resident} ");
     }
     Ok(())
 }

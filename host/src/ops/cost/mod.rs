@@ -1,5 +1,5 @@
-//! Least accumulated cost. [`kernels_gpu::cost`] has the scheme; the CPU solves it by Dijkstra's algorithm, and the
-//! GPU by sweeping tiles.
+//! Least accumulated cost. [`kernels_gpu::cost`] has the scheme; both devices solve it by Dijkstra's algorithm, a band
+//! of costs at a time.
 
 mod bands;
 mod cpu;

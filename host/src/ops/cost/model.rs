@@ -9,8 +9,8 @@ use kernels_gpu::cost::{
 
 use super::{CostMethod, HALO, Travel};
 use crate::device::choice::Cost;
-use crate::ops::ground::{Ground, SLACK, check_upright};
-use crate::{Error, Geometry, Result, Size};
+use crate::ops::ground::{Ground, check_upright};
+use crate::{Error, Geometry, Result, Size, Surface};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Model {
@@ -51,13 +51,14 @@ impl Model {
             }
             Some(most) => return Err(Error::argument("greatest cost", most, "give 0 or more")),
             None => UNREACHED,
-        };
+        }
+        .min(f32::MAX.into());
         let Ground { centres, ellipsoid, .. } = Ground::new(geometry, size)?;
         ellipsoid.map_or(Ok(()), |_| check_upright(geometry))?;
         let (across, down) = (centres.x_axis.x.abs(), centres.y_axis.y);
         let wraps = ellipsoid.is_some()
             && size.width > 2
-            && (across * size.width as f64 - 360.0).abs() <= SLACK * across;
+            && (across * size.width as f64 - 360.0).abs() <= 0.25 * across;
         let [south, north] = [-90.0, 90.0].map(|pole| (pole - centres.translation.y) / down);
         let between_poles = ellipsoid.map(|_| [south.min(north) + 0.25, south.max(north) - 0.25]);
         let reaches = [0.0, 0.5, 1.0].map(|share| {
@@ -89,8 +90,21 @@ impl Model {
     pub fn cell_at(&self, place: DVec2) -> Option<[usize; 2]> {
         let far = DVec2::new(self.size.width as f64, self.size.height as f64);
         let place = place + 0.5;
+        let place = if self.wraps { place.with_x(place.x.rem_euclid(far.x)) } else { place };
         (place.cmpge(DVec2::ZERO).all() && place.cmple(far).all())
             .then(|| place.min(far - 1.0).to_array().map(|it| it as usize))
+    }
+
+    /// A warning, for a grid that seems meant to wrap.
+    pub fn doubt(&self) -> Option<String> {
+        let Surface::Ellipsoid { degrees_per_unit, .. } = self.geometry.surface else {
+            return None;
+        };
+        let across = self.geometry.transform.column_step.x.abs() * degrees_per_unit;
+        let span = across * self.size.width as f64;
+        (!self.wraps && span + 1.5 * across > 360.0).then(|| {
+            format!("The grid spans {span:.4}° of longitude, and not 360, so no way leads from its last column to its first. If one repeats the other, crop it.")
+        })
     }
 
     pub fn has_heights(&self) -> bool {

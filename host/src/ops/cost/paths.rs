@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use glam::DVec2;
-use kernels_gpu::cost::{Effort, Field, NEIGHBOURS, UNREACHED, edge_cost};
+use kernels_gpu::cost::{Effort, Field, Ground, NEIGHBOURS, UNREACHED, edge_cost};
 use rayon::prelude::*;
 
 use super::Patch;
@@ -71,9 +71,8 @@ impl Path {
             self.cost = spot.cost(DVec2::ZERO);
         } else {
             let before = DVec2::from(self.vertices[last - 1]) - centre;
-            let can_move = spot.field.is_smooth && spot.field.effort == Effort::Level;
             let shift = next
-                .filter(|_| can_move)
+                .filter(|_| spot.field.is_smooth)
                 .map_or(DVec2::ZERO, |next| spot.best_shift(before, next, self.cost - self.spent));
             self.spent += spot.sum(before, shift);
             self.length += spot.length(before, shift);
@@ -104,10 +103,34 @@ impl Spot<'_> {
         self.index(centre).map_or(UNREACHED, |it| unsafe { self.field.costs.get(it) })
     }
 
-    fn friction(&self, centre: DVec2) -> f64 {
+    fn ground(&self, centre: DVec2) -> Ground {
         // SAFETY: likewise.
-        self.index(centre)
-            .map_or(f64::INFINITY, |it| unsafe { self.field.ground(it) }.friction.into())
+        self.index(centre).map_or(Ground::BARRIER, |it| unsafe { self.field.ground(it) })
+    }
+
+    /// Bilinear, among the cells round it that are no barriers.
+    fn height(&self, place: DVec2) -> f32 {
+        let corners = [DVec2::ZERO, DVec2::X, DVec2::Y, DVec2::ONE].map(|it| place.floor() + it);
+        let weighted = corners.map(|it| match self.ground(it) {
+            ground if ground.is_barrier() => DVec2::ZERO,
+            ground => {
+                DVec2::new(ground.height.into(), 1.0) * (1.0 - (it - place).abs()).element_product()
+            }
+        });
+        let [sum, weight] = weighted.iter().sum::<DVec2>().to_array();
+        (sum / weight) as f32
+    }
+
+    /// What a part of a line counts as, walked backwards.
+    fn effort(&self, from: DVec2, to: DVec2, length: f64) -> f64 {
+        if self.field.effort == Effort::Level {
+            return length;
+        }
+        let heights = [from, from.midpoint(to), to].map(|it| self.height(it));
+        heights
+            .windows(2)
+            .map(|pair| f64::from(self.field.effort.of(0.5 * length as f32, pair[0] - pair[1])))
+            .sum()
     }
 
     /// There is none at a source, or at a cell that is not reached.
@@ -137,11 +160,18 @@ impl Spot<'_> {
                     best.map_or(UNREACHED, |(total, _)| total),
                 );
                 let total = if before < cost {
-                    before + field.line(from, by.map(|it| -it), enough - before)
+                    before + field.line(from, by.map(|it| -it), enough.next_up() - before)
                 } else {
                     continue;
                 };
-                best = if total < enough { Some((total, by)) } else { best };
+                // Where the friction is 0, many steps tie, and the shortest of those is on the straightest way.
+                let square = |[right, down]: [isize; 2]| right * right + down * down;
+                let is_shorter = best.is_some_and(|(_, other)| square(by) < square(other));
+                best = if total < enough || (total == enough && is_shorter) {
+                    Some((total, by))
+                } else {
+                    best
+                };
             }
             best.map(|(_, by)| DVec2::from(by.map(|it| it as f64)))
         }
@@ -172,18 +202,18 @@ impl Spot<'_> {
         /// Crossings that are so small a share of it apart are at one corner.
         const CLOSE: f64 = 1e-9;
         let (way, mut cell, mut done, mut total) = (to - from, from.round(), 0.0, 0.0);
+        let length = self.length(from, to);
         loop {
             let exits = (cell + 0.5 * way.signum() - from) / way;
             let exit = exits.min_element().min(1.0);
-            total += (exit - done) * self.friction(cell);
+            total += self.effort(from + done * way, from + exit * way, (exit - done) * length)
+                * f64::from(self.ground(cell).friction);
             let step =
                 DVec2::select(exits.cmple(DVec2::splat(exit + CLOSE)), way.signum(), DVec2::ZERO);
             if exit == 1.0 {
-                return total * self.length(from, to);
+                return total;
             }
-            if [DVec2::X, DVec2::Y]
-                .iter()
-                .all(|&axis| self.friction(cell + step * axis) == f64::INFINITY)
+            if [DVec2::X, DVec2::Y].iter().all(|&axis| self.ground(cell + step * axis).is_barrier())
             {
                 return UNREACHED;
             }

@@ -1,14 +1,9 @@
 //! A queue of cells in buckets of equal width (Dial, Communications of the ACM 12, 1969), for one band of costs.
 
+use kernels_gpu::cost::Entry;
+
 const BUCKETS: usize = 512;
 const END: u32 = u32::MAX;
-
-/// A cell that has fallen to this cost.
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub cost: f64,
-    pub cell: [u32; 2],
-}
 
 /// Within a bucket, the first in is the first out.
 pub(super) struct Queue {
