@@ -7,7 +7,7 @@ use std::{env, fs, io};
 
 use crate::{Error, TARGET, cannot};
 
-pub(crate) const RUSTFLAGS: [&str; 4] = [
+pub(crate) const RUSTFLAGS: [&str; 5] = [
     // The driver compiles sm_75 code for that generation and every later one.
     "-Ctarget-cpu=sm_75",
     "-Zunstable-options",
@@ -15,6 +15,8 @@ pub(crate) const RUSTFLAGS: [&str; 4] = [
     // This pass copies a barrier into both arms of a branch, where a block's threads never meet:
     // rust-lang/rust#137086.
     "-Zmir-enable-passes=-JumpThreading",
+    // So does this one of LLVM's, with a barrier that stands between a branch and a call.
+    "-Cllvm-args=-opt-disable=callsite-splitting",
 ];
 /// rustc wants a crate of this name. It takes no part in LTO, so nothing in it could reach the PTX.
 const EMPTY_BUILTINS: &str = "#![allow(internal_features)]

@@ -32,15 +32,15 @@ pub struct Launch<V> {
 
 /// # Safety
 /// The parameters are [sound](Params), with slow operators only if `HAS_SLOW`. Blocks have [`BLOCK`] threads, and
-/// the runs cover the result. If `N` is 1, the slots are in `slots`; otherwise they are in shared memory, and
+/// the runs cover the result. If `N` is 1, the slots are in `slots`; otherwise they are in shared memory after the constants, and
 /// there is a warp for each run.
 #[inline(always)]
 unsafe fn evaluate<V: Value, const N: usize, const HAS_SLOW: bool>(launch: Launch<V>) {
     let Launch { params, runs_in_a_row, runs, slots, exceptions: totals } = launch;
-    let slots = Slots::<V, N> { constants: params.constants, global: slots };
     let (mut exceptions, mut run) = (Exceptions::default(), thread::index_1d() / WARP);
     // SAFETY: by this function's contract. A warp's threads leave the loop together.
     unsafe {
+        let slots = Slots::<V, N>::new(params.constants, slots);
         while run < runs as usize {
             let (row, column) = match params.size.height {
                 1 => (0, run),

@@ -15,7 +15,7 @@ use crate::intrinsics::atomic::mid::{
     atomic_load_64_device,
 };
 use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
-use crate::intrinsics::{thread, warp};
+use crate::intrinsics::{opaque, thread, warp};
 use crate::unroll::unrolled;
 use crate::{Span, SpanMut, kernel};
 
@@ -282,11 +282,24 @@ impl Block<'_> {
             let lesser = |a: f64, b: f64| if b < a { b } else { a };
             let current = lesser(to.1, field.limit);
             let mut best = lesser(current, by_edge(field.effort, length, own, to.0));
-            unrolled!(for turn in 0..2 => if field.is_smooth & (others[turn].1 < best) {
-                let fans = Span::from_raw(field.stencil::<u8>(at[1]).as_ptr().add(offset_of!(Stencil, fans)).cast::<Fan>(), 8);
-                let ([fan], ends) = (fans.load((back + 7 * turn) % 8), if is_side { [own, others[turn]] } else { [others[turn], own] });
-                best = lesser(best, by_fan(field.effort, &fan, ends, to.0));
-            });
+            // Unrolled, it would hold both fans in registers.
+            for turn in 0..opaque(2 * u64::from(field.is_smooth)) as u32 {
+                let other = if turn == 0 { others[0] } else { others[1] };
+                if other.1 < best {
+                    let fans = field.stencil::<u8>(at[1]).as_ptr().add(offset_of!(Stencil, fans));
+                    let [fan] =
+                        Span::from_raw(fans.cast::<Fan>(), 8).load((back + 7 * turn as usize) % 8);
+                    best = lesser(
+                        best,
+                        by_fan(
+                            field.effort,
+                            &fan,
+                            if is_side { [own, other] } else { [other, own] },
+                            to.0,
+                        ),
+                    );
+                }
+            }
             if best >= current {
                 return (None, false);
             }

@@ -26,6 +26,12 @@ impl<T: Pod> Shared<T> {
         Shared(self.address(count), PhantomData)
     }
 
+    /// The same array, whose address the compiler then holds in a register rather than working it out again.
+    #[inline(always)]
+    pub(crate) fn pinned(self) -> Self {
+        Self(target::opaque(self.0.into()) as u32, PhantomData)
+    }
+
     #[inline(always)]
     fn address(self, index: usize) -> target::SharedAddress {
         self.0 + index as u32 * size_of::<T>() as u32

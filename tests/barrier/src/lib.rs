@@ -1,5 +1,5 @@
-//! Kernels in which all threads meet once, between two tests of one condition. A compiler that merges
-//! the tests has to copy the meeting into both arms. `cargo xtask test` counts it in the PTX.
+//! Kernels in which all threads meet once, after a branch. A compiler that makes use of its condition
+//! later on has to copy the meeting into both arms. `cargo xtask test` counts it in the PTX.
 
 #![no_std]
 
@@ -33,7 +33,27 @@ macro_rules! reversal {
 reversal!(in_a_block, thread::sync_threads);
 reversal!(in_a_warp, kernels_gpu::intrinsics::warp::sync_warp);
 
+/// A compiler that specialises the loop for the first thread has to copy the meeting too.
+///
+/// # Safety
+/// There is one block, with four bytes of shared memory, and there is a cell.
+unsafe fn before_a_loop(cells: SpanMut<f32>) {
+    let (first, shared) = (thread::thread_idx_x(), dynamic_shared_mem::<f32>());
+    // SAFETY: each cell is one thread's, and all of them meet before any reads shared memory.
+    unsafe {
+        if first == 0 {
+            shared.set(0, cells.get(0));
+        }
+        thread::sync_threads();
+        for index in (first..cells.len() as u32).step_by(256) {
+            cells.set(index as usize, shared.get(0));
+        }
+    }
+}
+
 kernel! {
+    /// Has one `bar.sync`, for a block of 256 threads.
+    pub const LOOP_BARRIER = loop_barrier(SpanMut<f32>) => before_a_loop;
     /// Has one `bar.sync`.
     pub const BLOCK_BARRIER = block_barrier(SpanMut<f32>) => in_a_block;
     /// Has one `bar.warp.sync`.

@@ -33,7 +33,7 @@ pub(super) fn entries(project: &Project) -> Result<()> {
 pub(super) fn barriers(project: &Project) -> Result<()> {
     let ptx = project.sh.read_file(project.ptx(BARRIER_PROBE)?)?;
     let entries = ptxas::entries(&ptx);
-    ensure!(entries.len() == 2, "the probe should have two kernels");
+    ensure!(entries.len() == 3, "the probe should have three kernels");
     for (name, text) in entries {
         let count = text.lines().filter(|line| line.trim_start().starts_with("bar")).count();
         ensure!(count == 1, "`{name}` has {count} barriers, where its source has one");

@@ -16,6 +16,8 @@ use crate::{Device, Error, Result};
 
 /// The most shared memory for a block, which every card has.
 const SHARED_BYTES: usize = 64 << 10;
+/// Beyond this, so few blocks fit a multiprocessor that fewer cells for each thread are faster.
+const WIDE_BYTES: usize = 44 << 10;
 /// The most memory for slots that are not in that.
 const SLOT_BYTES: usize = 32 << 20;
 
@@ -37,7 +39,7 @@ impl Entries for f32 {
 impl Entries for f64 {
     fn entry(program: &Program) -> Entry<Self> {
         let wide = std::env::var("RK_CELLS")
-            .map_or(slot_bytes::<f64>(program, CELLS) <= SHARED_BYTES, |it| it == "8");
+            .map_or(slot_bytes::<f64>(program, CELLS) <= WIDE_BYTES, |it| it == "8");
         match has_slow_steps(program) {
             _ if slot_bytes::<f64>(program, CELLS / 2) > SHARED_BYTES => (CALC_F64_DEEP, 1),
             true => (CALC_F64_SLOW, CELLS / 2),
@@ -62,9 +64,10 @@ pub(super) fn runs_in_f32(program: &Program) -> bool {
     slot_bytes::<f32>(program, CELLS) <= SHARED_BYTES && !has_slow_steps(program)
 }
 
-/// A block's slots, with `cells` for each thread.
+/// A block's slots, with `cells` for each thread, and its constants if those are several.
 fn slot_bytes<V>(program: &Program, cells: usize) -> usize {
-    program.schedule.slots * BLOCK as usize * cells * size_of::<V>()
+    let constants = if cells > 1 { program.schedule.constants.len() } else { 0 };
+    (program.schedule.slots * BLOCK as usize * cells + constants) * size_of::<V>()
 }
 
 /// # Safety
