@@ -11,26 +11,27 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Effort, Entry, Fan, Field, Ground, Stencil, UNREACHED, by_edge, by_fan};
 use crate::intrinsics::atomic::mid::{
-    atomic_fetch_add_u32_block, atomic_fetch_add_u64_device, atomic_fetch_min_u64_device,
-    atomic_load_64_device,
+    atomic_fetch_add_u64_device, atomic_fetch_min_u64_device, atomic_load_64_device,
 };
 use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
+use crate::intrinsics::warp::WARP_SIZE;
 use crate::intrinsics::{opaque, thread, warp};
 use crate::unroll::unrolled;
 use crate::{Span, SpanMut, kernel};
 
-/// Threads in a block, and the entries in a *chunk* of the front, which it takes at once.
-pub const BLOCK: u32 = 256;
+/// Threads in a block.
+pub const BLOCK: u32 = 128;
 /// A hop reads its own tally, adds to the next, and clears the one after.
 pub const TALLIES: usize = 3;
-/// The most turns that a chunk leads to in one hop.
-const DUE: u32 = 256;
-/// The entries that a block gathers before it adds them to the next front.
-const STAGED: u32 = 3 * BLOCK;
-const WARPS: usize = (BLOCK / warp::WARP_SIZE) as usize;
+const WARPS: u32 = BLOCK / WARP_SIZE;
+/// The turns that a warp gives at once, in one *pass*.
+const GROUPS: u32 = WARP_SIZE / 8;
+/// The entries of a warp that can wait for their turn in this hop.
+const DUE: u32 = 64;
+/// Those that it gathers before it adds them to the next front.
+const STAGED: u32 = 192;
 /// A block's shared memory.
-pub const SHARED_BYTES: usize =
-    (DUE + STAGED) as usize * size_of::<Entry>() + (WARPS + 3) * size_of::<u64>();
+pub const SHARED_BYTES: usize = (WARPS * (DUE + STAGED + 2)) as usize * size_of::<Entry>();
 
 /// Of a front, and of the hop that made it.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -76,8 +77,9 @@ pub struct Hop {
     pub tallies: SpanMut<Tally>,
     /// The index of its tally.
     pub turn: usize,
-    /// In so many passes over a chunk, a cell that falls to within the band takes its turn in the same hop.
-    pub eager_passes: u32,
+    /// The most passes for each *chunk*, which is the part of the front that a warp reads at once.
+    pub passes: u32,
+    pub prefetches: u32,
     pub waste: f32,
     /// For [`COST_WAKE`]: the indices of the first cell, and of the one after the last.
     pub woken: [usize; 2],
@@ -87,11 +89,6 @@ impl Hop {
     #[inline(always)]
     fn tally(&self, later: usize) -> *mut Tally {
         self.tallies.as_ptr().wrapping_add((self.turn as u32 + later as u32) as usize % TALLIES)
-    }
-
-    #[inline(always)]
-    fn address(&self, cell: [usize; 2]) -> *mut u64 {
-        self.field.costs.cast::<u64>().as_ptr().wrapping_add(self.field.index(cell))
     }
 }
 
@@ -144,129 +141,138 @@ unsafe fn wake(hop: Hop) {
     }
 }
 
-/// A thread's part of a hop. Every method has the contract of [`lower`], for a whole warp unless it says more.
-struct Block<'a> {
+/// A warp's part of a hop. Every method has the contract of [`lower`], for the whole warp.
+struct Warp<'a> {
     hop: &'a Hop,
     /// The band's upper end.
     horizon: f64,
-    /// The turns that a chunk may lead to. Each takes one entry and makes up to eight, which `next` must hold.
-    room: u32,
-    due: Shared<Entry>,
-    staged: Shared<Entry>,
-    /// A word for each warp, and one for the block.
-    words: Shared<u64>,
-    /// How many entries have wanted to be due; how many are staged; and how many cells have fallen again.
-    counts: Shared<u32>,
-    /// The bits of the least cost that this thread has added to the next front, and whether any was beyond the band.
-    least: u64,
+    /// A ring, and after it the staged entries.
+    entries: Shared<Entry>,
+    /// How many have left the ring, and how many have entered it.
+    taken: u32,
+    due: u32,
+    staged: u32,
+    /// How many cells have fallen although they were within the band.
+    again: u32,
+    /// The least cost that this thread has staged, and whether any was beyond the band.
+    least: f64,
     is_beyond: bool,
 }
 
-impl Block<'_> {
-    /// Counts the threads that want it, and gives each of those a number.
+impl Warp<'_> {
+    /// Has each thread's entry, if it `is_real`, take its turn in this hop if it `may`, and otherwise stages it.
+    /// Returns whether any is due.
     #[inline(always)]
-    unsafe fn count(&self, which: usize, wants: bool) -> u32 {
-        // SAFETY: the counts are touched only atomically between two barriers.
+    unsafe fn put(&mut self, entry: Entry, is_real: bool, may: bool) -> bool {
+        // SAFETY: each slot is one thread's, and there is room for an entry from each thread.
         unsafe {
-            let lanes = warp::ballot(wants);
-            let adds = warp::lane_id() == 0 && lanes != 0;
-            let first = if adds {
-                atomic_fetch_add_u32_block(
-                    self.counts.as_ptr().add(which),
-                    Relaxed,
-                    lanes.count_ones(),
-                )
-            } else {
-                0
-            };
-            warp::shuffle_idx(first, 0) + rank(lanes)
-        }
-    }
-
-    /// Has any entry take its turn in this hop if it `may`, and otherwise stages it. Returns whether it is due.
-    #[inline(always)]
-    unsafe fn put(&self, entry: Option<Entry>, may: bool) -> bool {
-        // SAFETY: each number is one thread's, and there is room to stage an entry for each thread.
-        unsafe {
-            let wants = may && entry.is_some_and(|it| it.cost <= self.horizon);
-            let place = self.count(0, wants);
-            let is_due = wants && place < self.room;
-            let slot = self.count(1, entry.is_some() && !is_due);
-            match entry {
-                Some(entry) if is_due => self.due.store(place as usize, [entry]),
-                Some(entry) => self.staged.store(slot as usize, [entry]),
-                None => {}
+            let is_due = is_real
+                & may
+                & (entry.cost <= self.horizon)
+                & (self.due - self.taken <= DUE - WARP_SIZE);
+            let (due, staged) = (warp::ballot(is_due), warp::ballot(is_real & !is_due));
+            if is_real {
+                let slot = if is_due {
+                    (self.due + rank(due)) % DUE
+                } else {
+                    DUE + self.staged + rank(staged)
+                };
+                self.entries.store(slot as usize, [entry]);
             }
-            is_due
+            if is_real & !is_due {
+                self.least = if entry.cost < self.least { entry.cost } else { self.least };
+                self.is_beyond |= entry.cost > self.horizon;
+            }
+            (self.due, self.staged) =
+                (self.due + due.count_ones(), self.staged + staged.count_ones());
+            warp::sync_warp();
+            if self.staged > STAGED - WARP_SIZE {
+                self.flush(warp::shuffle_idx(
+                    if warp::lane_id() == 0 { self.reserve(self.staged) } else { 0 },
+                    0,
+                ));
+            }
+            due != 0
         }
     }
 
-    /// Adds the staged entries to the next front. The whole block calls it, once each thread has read `count`.
+    /// The first of so many slots in the next front. One thread calls it.
     #[inline(always)]
-    unsafe fn flush(&mut self, count: u32) {
-        // SAFETY: the slots that the tally hands out are this block's.
+    unsafe fn reserve(&self, count: u32) -> u64 {
+        // SAFETY: the next tally's count is touched only atomically.
         unsafe {
-            if thread::thread_idx_x() == 0 {
-                self.words.set(
-                    WARPS,
-                    atomic_fetch_add_u64_device(
-                        &raw mut (*self.hop.tally(1)).entries,
-                        Relaxed,
-                        count.into(),
-                    ),
+            atomic_fetch_add_u64_device(
+                &raw mut (*self.hop.tally(1)).entries,
+                Relaxed,
+                count.into(),
+            )
+        }
+    }
+
+    /// Moves the staged entries to slots that are reserved for them.
+    #[inline(always)]
+    unsafe fn flush(&mut self, first: u64) {
+        let mut slot = warp::lane_id();
+        // SAFETY: by this function's contract.
+        unsafe {
+            while slot < self.staged {
+                self.hop.next.store::<1>(
+                    first as usize + slot as usize,
+                    self.entries.load((DUE + slot) as usize),
                 );
-                self.counts.set(1, 0);
+                slot = opaque((slot + WARP_SIZE).into()) as u32;
             }
-            thread::sync_threads();
-            for slot in (thread::thread_idx_x()..count).step_by(BLOCK as usize) {
-                let [entry] = self.staged.load(slot as usize);
-                self.hop.next.store(self.words.get(WARPS) as usize + slot as usize, [entry]);
-                (self.least, self.is_beyond) = (
-                    self.least.min(entry.cost.to_bits()),
-                    self.is_beyond | (entry.cost > self.horizon),
-                );
-            }
-            thread::sync_threads();
+            warp::sync_warp();
         }
-    }
-
-    /// The whole block meets, and makes room to stage an entry for each thread. Returns how many have been due.
-    #[inline(always)]
-    unsafe fn meet(&mut self) -> u32 {
-        // SAFETY: nothing writes the counts between the barriers.
-        unsafe {
-            thread::sync_threads();
-            let [due, staged] = self.counts.load(0);
-            thread::sync_threads();
-            if staged > STAGED - BLOCK {
-                self.flush(staged);
-            }
-            due.min(self.room)
-        }
+        self.staged = 0;
     }
 
     /// Makes the offers of a cell to one of its neighbours. Eight threads that follow each other have the same entry.
-    /// Returns the neighbour if it falls, and whether it was within the band.
+    /// Returns the neighbour's entry, whether that has fallen, and whether it was within the band.
     #[inline(always)]
-    unsafe fn offer(&self, entry: Entry) -> (Option<Entry>, bool) {
+    unsafe fn offer(
+        &self,
+        Entry { cost, cell: [column, row] }: Entry,
+        is_real: bool,
+    ) -> (Entry, bool, bool) {
         /// For each neighbour, in four bits: 1 more than its columns to the right. Its rows down are those two before it.
         const RIGHT: u32 = 0x2100_0122;
         let (field, lane) = (&self.hop.field, warp::lane_id());
-        let by =
-            [RIGHT, RIGHT.rotate_left(8)].map(|digits| (digits >> (lane % 8 * 4) & 3) as isize - 1);
-        let (cell, back) = (entry.cell.map(|it| it as usize), (lane as usize + 4) % 8);
-        let near = field.shifted(cell, by);
+        let [right, down] =
+            [RIGHT, RIGHT.rotate_left(8)].map(|digits| (digits >> (lane % 8 * 4) & 3) as i32 - 1);
+        let (width, x, y) = (
+            field.size.width as u32,
+            column.wrapping_add_signed(right),
+            row.wrapping_add_signed(down),
+        );
+        let x = if field.wraps & (x >= width) {
+            x.wrapping_add_signed(-right * width as i32)
+        } else {
+            x
+        };
+        let (is_within, back) =
+            ((x < width) & (y < field.size.height as u32), (lane as usize + 4) % 8);
+        let [x, y] = if is_within { [x, y] } else { [column, row] };
+        let [index, near] =
+            [[column, row], [x, y]].map(|[x, y]| y as usize * width as usize + x as usize);
+        let address = |index: usize| field.costs.cast::<u64>().as_ptr().wrapping_add(index);
         // SAFETY: the field has both cells, and its costs are touched only atomically.
         unsafe {
-            let cost =
-                |cell| f64::from_bits(atomic_load_64_device(self.hop.address(cell), Relaxed));
-            let at = near.unwrap_or(cell);
-            let (own, to) = (
-                (field.ground(field.index(cell)), cost(cell)),
-                (field.ground(field.index(at)), cost(at)),
-            );
-            let length = field.stencil::<f32>(at[1]).get(back);
-            let to = if near.is_some() { to } else { (Ground::BARRIER, UNREACHED) };
+            let read = |index| {
+                (
+                    field.ground(index),
+                    f64::from_bits(atomic_load_64_device(address(index), Relaxed)),
+                )
+            };
+            let (own, to, stencil) = (read(index), read(near), field.stencil::<u8>(y as usize));
+            let length = stencil.cast::<f32>().get(back);
+            let to = if is_within { to } else { (Ground::BARRIER, UNREACHED) };
+            if self.hop.prefetches != 0 && to.1 == UNREACHED {
+                let beyond =
+                    near.wrapping_add_signed(down as isize * width as isize + right as isize);
+                field.costs.read_only().prefetch(beyond);
+                field.friction.prefetch(beyond);
+            }
             // The neighbour's fans on both sides of this cell. Their other ends are this cell's neighbours too.
             let (is_side, mut others) = (lane % 2 == 0, [to; 2]);
             unrolled!(for turn in 0..2 => {
@@ -276,19 +282,21 @@ impl Block<'_> {
             });
             let is_cut_off = !is_side & others[0].0.is_barrier() & others[1].0.is_barrier();
             // A cell that has fallen further has another entry.
-            if (own.1 != entry.cost) | (own.1 >= to.1) | to.0.is_barrier() | is_cut_off {
-                return (None, false);
-            }
+            let is_open =
+                is_real & (own.1 == cost) & (cost < to.1) & !to.0.is_barrier() & !is_cut_off;
             let lesser = |a: f64, b: f64| if b < a { b } else { a };
             let current = lesser(to.1, field.limit);
             let mut best = lesser(current, by_edge(field.effort, length, own, to.0));
-            // Unrolled, it would hold both fans in registers.
-            for turn in 0..opaque(2 * u64::from(field.is_smooth)) as u32 {
+            // Unrolled, it would hold both fans in registers. Most threads need one at most, and take that first.
+            let mut turn = u32::from(others[1].1 < others[0].1);
+            for _ in 0..opaque(2 * u64::from(field.is_smooth)) as u32 {
                 let other = if turn == 0 { others[0] } else { others[1] };
-                if other.1 < best {
-                    let fans = field.stencil::<u8>(at[1]).as_ptr().add(offset_of!(Stencil, fans));
-                    let [fan] =
-                        Span::from_raw(fans.cast::<Fan>(), 8).load((back + 7 * turn as usize) % 8);
+                if is_open & (other.1 < best) {
+                    let fans = Span::from_raw(
+                        stencil.as_ptr().add(offset_of!(Stencil, fans)).cast::<Fan>(),
+                        8,
+                    );
+                    let [fan] = fans.load((back + 7 * turn as usize) % 8);
                     best = lesser(
                         best,
                         by_fan(
@@ -299,133 +307,140 @@ impl Block<'_> {
                         ),
                     );
                 }
+                turn ^= 1;
             }
-            if best >= current {
-                return (None, false);
-            }
-            let before = f64::from_bits(atomic_fetch_min_u64_device(
-                self.hop.address(at),
-                Relaxed,
-                best.to_bits(),
-            ));
-            (
-                (best < before).then(|| Entry { cost: best, cell: at.map(|it| it as u32) }),
-                (best < before) & (to.1 <= self.horizon),
-            )
+            let has_fallen = is_open
+                && best < current
+                && best.to_bits()
+                    < atomic_fetch_min_u64_device(address(near), Relaxed, best.to_bits());
+            (Entry { cost: best, cell: [x, y] }, has_fallen, has_fallen & (to.1 <= self.horizon))
         }
     }
 
-    /// Gives the due entries their turns, and returns how many those were. The whole block calls it.
+    /// Gives the first due entries their turns. What falls `may` take its own in this hop.
     #[inline(always)]
-    unsafe fn drain(&mut self, eager_passes: u32) -> u32 {
-        let (mut done, mut pass, own) = (0, 0, thread::thread_idx_x() / 8);
-        // SAFETY: a pass reads entries that were due before it, and a warp's threads agree on whether it has any.
+    unsafe fn pass(&mut self, may: bool) {
+        let slot = self.taken + warp::lane_id() / 8;
+        // SAFETY: the warp has met since the entries were stored, and meets in `put` before any is replaced.
         unsafe {
-            loop {
-                let due = self.meet();
-                if done >= due {
-                    return done;
-                }
-                if done + (own & !3) < due {
-                    let [entry] = self.due.load((done + own).min(due - 1) as usize);
-                    let (fallen, is_again) = self.offer(Entry {
-                        cost: if done + own < due { entry.cost } else { -1.0 },
-                        ..entry
-                    });
-                    self.count(2, is_again);
-                    // Of two ends of a fan that fall in one hop, one must see the other in its turn.
-                    if self.put(fallen, pass < eager_passes) {
-                        thread::device_fence();
-                    }
-                }
-                (done, pass) = (due.min(done + BLOCK / 8), pass + 1);
+            let [entry] = self.entries.load((slot.min(self.due - 1) % DUE) as usize);
+            let (fallen, has_fallen, is_again) = self.offer(entry, slot < self.due);
+            self.taken = self.due.min(self.taken + GROUPS);
+            self.again += warp::ballot(is_again).count_ones();
+            warp::sync_warp();
+            // Of two ends of a fan that fall in one hop, one must see the other in its turn.
+            if self.put(fallen, has_fallen, may) {
+                thread::device_fence();
+                warp::sync_warp();
             }
         }
     }
 
-    /// Adds all that is left to the next front and its tally. The whole block calls it, after a meeting.
+    /// Adds all that is left to the next front and its tally. The whole block calls it.
     #[inline(always)]
-    unsafe fn finish(mut self, turns: u32) {
-        // SAFETY: the block meets between writing shared memory and reading it, and the tally is touched only atomically.
+    unsafe fn finish(mut self, words: Shared<u64>) {
+        let (own, tally) = ((thread::thread_idx_x() / WARP_SIZE) as usize, self.hop.tally(1));
+        // SAFETY: the block meets between writing words and reading them, and the tally is touched only atomically.
         unsafe {
-            let [_, staged, again, _] = self.counts.load(0);
-            thread::sync_threads();
-            self.flush(staged);
-            let (mut least, tally) = (self.least, self.hop.tally(1));
+            let (turns, mut slot) = (self.taken, self.taken);
+            while slot < self.due {
+                let [entry] =
+                    self.entries.load(((slot + warp::lane_id()).min(self.due - 1) % DUE) as usize);
+                self.put(entry, slot + warp::lane_id() < self.due, false);
+                slot += WARP_SIZE;
+            }
+            let (mut least, is_beyond) = (self.least.to_bits(), warp::ballot(self.is_beyond) != 0);
             unrolled!(for step in 0..5 => least = least.min(warp::shuffle_xor(least, 1 << step)));
             if warp::lane_id() == 0 {
-                self.words.set((thread::thread_idx_x() / warp::WARP_SIZE) as usize, least);
-            }
-            let is_beyond = thread::sync_threads_or(self.is_beyond.into());
-            if thread::thread_idx_x() == 0 {
-                unrolled!(for warp in 0..WARPS => least = least.min(self.words.get(warp)));
-                atomic_fetch_min_u64_device(&raw mut (*tally).least, Relaxed, least);
-                atomic_fetch_add_u64_device(
-                    &raw mut (*tally).turns,
-                    Relaxed,
-                    u64::from(again) << 32 | u64::from(turns),
+                words.store(
+                    4 * own,
+                    [
+                        self.staged.into(),
+                        least,
+                        u64::from(self.again) << 32 | u64::from(turns),
+                        is_beyond.into(),
+                    ],
                 );
+            }
+            thread::sync_threads();
+            if thread::thread_idx_x() == 0 {
+                let (mut firsts, mut all) = ([0; WARPS as usize], [0, u64::MAX, 0, 0]);
+                unrolled!(for warp in 0..WARPS as usize => {
+                    let [staged, least, turns, beyond] = words.load(4 * warp);
+                    (firsts[warp], all) = (all[0], [all[0] + staged, all[1].min(least), all[2] + turns, all[3] | beyond]);
+                });
+                let first = self.reserve(all[0] as u32);
+                unrolled!(for warp in 0..WARPS as usize => words.set(4 * warp, first + firsts[warp]));
+                atomic_fetch_min_u64_device(&raw mut (*tally).least, Relaxed, all[1]);
+                atomic_fetch_add_u64_device(&raw mut (*tally).turns, Relaxed, all[2]);
                 // Each block has a fair sample of the front.
                 if thread::block_idx_x() == 0 {
-                    (*tally).beyond = is_beyond.into();
+                    (*tally).beyond = all[3];
                 }
             }
+            thread::sync_threads();
+            self.flush(words.get(4 * own));
         }
     }
 }
 
 /// # Safety
-/// The hop is [sound](Hop), and its effort is level if `IS_LEVEL`. A block has [`BLOCK`] threads and [`SHARED_BYTES`].
+/// The hop is [sound](Hop), its field's sides are below 2³¹, and its effort is level if `IS_LEVEL`. A block has
+/// [`BLOCK`] threads and [`SHARED_BYTES`].
 #[inline(always)]
 unsafe fn lower<const IS_LEVEL: bool>(mut hop: Hop) {
     if IS_LEVEL {
         hop.field.effort = Effort::Level;
     }
+    let (own, warps, lane) =
+        (thread::thread_idx_x() / WARP_SIZE, thread::grid_dim_x() * WARPS, warp::lane_id());
     // SAFETY: by this function's contract. No thread writes the hop's own tally, or reads what one writes of the others.
     unsafe {
         let [tally] = Span::from_raw(hop.tally(0), 1).load(0);
         let (entries, band) = (tally.entries as usize, tally.next_band(hop.waste));
-        if thread::first() {
+        if thread::block_idx_x() == 0 && thread::thread_idx_x() == 0 {
             ((*hop.tally(1)).band, *hop.tally(2)) = (band, Tally::EMPTY);
         }
-        let (chunks, own) = (entries.div_ceil(BLOCK as usize) as u32, thread::thread_idx_x());
-        if thread::block_idx_x() >= chunks {
+        // A turn takes one entry and makes up to eight, which the next front must hold.
+        let affordable =
+            ((hop.next.len() - entries) / (8 * GROUPS as usize)).min(u32::MAX as usize) as u32;
+        let chunks = (entries.div_ceil(WARP_SIZE as usize) as u32)
+            .max((entries / 8).min(warps.min(affordable / 8) as usize) as u32);
+        if thread::block_idx_x() * WARPS >= chunks {
             return;
         }
-        let due = dynamic_shared_mem::<Entry>();
-        let words = due.after::<u64>((DUE + STAGED) as usize + 1);
-        let room =
-            (((hop.next.len() - entries) / 7).min(u32::MAX as usize) as u32 / chunks).min(DUE);
-        let (horizon, counts) =
-            (f64::from_bits(tally.least) + band, due.after((DUE + STAGED) as usize));
-        let mut block = Block {
+        // A front of a few cells is a corridor, which one warp may as well follow for a long way.
+        let passes =
+            if chunks <= WARPS { 32 * hop.passes } else { hop.passes }.min(affordable / chunks);
+        let shared = dynamic_shared_mem::<Entry>();
+        let (horizon, ring) = (
+            f64::from_bits(tally.least) + band,
+            shared.after((own * (DUE + STAGED)) as usize).pinned(),
+        );
+        let mut warp = Warp {
             hop: &hop,
             horizon,
-            room,
-            due,
-            staged: due.after(DUE as usize),
-            words,
-            counts,
-            least: u64::MAX,
+            entries: ring,
+            taken: 0,
+            due: 0,
+            staged: 0,
+            again: 0,
+            least: UNREACHED,
             is_beyond: false,
         };
-        if own == 0 {
-            counts.store(0, [0; 4]);
-        }
-        let mut turns = 0;
-        for chunk in (thread::block_idx_x()..chunks).step_by(thread::grid_dim_x() as usize) {
+        let (mut chunk, mut allowed) = (thread::block_idx_x() * WARPS + own, 0);
+        while chunk < chunks {
             // From all over the front, since cells that are due come in clumps.
             let index =
-                ((own / 4) as usize * chunks as usize + chunk as usize) * 4 + own as usize % 4;
-            let entry = (index < entries).then(|| hop.front.load::<1>(index)[0]);
-            if own == 0 {
-                counts.set(0, 0);
+                ((lane / 2) as usize * chunks as usize + chunk as usize) * 2 + lane as usize % 2;
+            warp.put(hop.front.load::<1>(index.min(entries - 1))[0], index < entries, true);
+            (chunk, allowed) = (chunk + warps, allowed + passes);
+            while allowed > 0 && warp.due - warp.taken >= if chunk < chunks { GROUPS } else { 1 } {
+                allowed -= 1;
+                warp.pass(allowed > 0);
             }
-            thread::sync_threads();
-            block.put(entry, true);
-            turns += block.drain(if chunks == 1 { DUE } else { hop.eager_passes });
         }
-        block.finish(turns);
+        warp.finish(shared.after((WARPS * (DUE + STAGED)) as usize));
     }
 }
 

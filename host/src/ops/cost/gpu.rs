@@ -47,7 +47,8 @@ pub(super) unsafe fn lower(
     let kernel = if field.effort == Effort::Level { COST_LOWER_LEVEL } else { COST_LOWER };
     let resident = gpu.resident_blocks(kernel, BLOCK, SHARED_BYTES)?;
     let env = |name: &str, usual: f32| std::env::var(name).map_or(usual, |it| it.parse().unwrap());
-    let (eager_passes, waste) = (env("RK_P", 3.0) as u32, env("RK_W", 0.25));
+    let (passes, waste, prefetches) =
+        (env("RK_P", 4.0) as u32, env("RK_W", 0.12), env("RK_F", 1.0) as u32);
     let mut room = (field.size.cells() / 16).max(16 * BLOCK as usize);
     let hop = |front, next: &mut Buffer<Entry>, tallies: &mut Buffer<Tally>, turn| Hop {
         field,
@@ -55,7 +56,8 @@ pub(super) unsafe fn lower(
         next: next.span_mut(),
         tallies: tallies.span_mut(),
         turn,
-        eager_passes,
+        passes,
+        prefetches,
         waste,
         woken: [0; 2],
     };
@@ -83,8 +85,8 @@ pub(super) unsafe fn lower(
         progress(0.0)?;
         (hops, most) = (hops + BATCH, most.max(entries));
         // A front that fills its room only gives fewer turns.
-        room = if 2 * entries > room { 3 * entries } else { room };
-        let blocks = (2 * entries.div_ceil(BLOCK as usize) + 32).min(resident);
+        room = if 3 * entries > room { 4 * entries } else { room };
+        let blocks = (entries / 16 + 8).min(resident * env("RK_B", 100.0) as usize / 100);
         for turn in 0..BATCH {
             if next.len() < room {
                 next = Buffer::for_output(device, room)?;

@@ -53,6 +53,9 @@ impl Model {
             None => UNREACHED,
         }
         .min(f32::MAX.into());
+        if size.width.max(size.height) > i32::MAX as usize {
+            return Err(Error::argument("size", size, "no side may have 2³¹ cells"));
+        }
         let Ground { centres, ellipsoid, .. } = Ground::new(geometry, size)?;
         ellipsoid.map_or(Ok(()), |_| check_upright(geometry))?;
         let (across, down) = (centres.x_axis.x.abs(), centres.y_axis.y);
