@@ -30,6 +30,10 @@ const GROUPS: u32 = WARP_SIZE / 8;
 const DUE: u32 = 64;
 /// Those that it gathers before it adds them to the next front.
 const STAGED: u32 = 192;
+/// The most passes for each *chunk*, which is the part of the front that a warp reads at once.
+const PASSES: u32 = 5;
+/// The cells that may fall again for each turn.
+const WASTE: f32 = 0.05;
 /// A block's shared memory.
 pub const SHARED_BYTES: usize = (WARPS * (DUE + STAGED + 2)) as usize * size_of::<Entry>();
 
@@ -53,8 +57,8 @@ impl Tally {
         Self { entries: 0, least: UNREACHED.to_bits(), band: 0.0, turns: 0, beyond: 0, padding: 0 };
 
     #[inline(always)]
-    fn next_band(&self, waste: f32) -> f64 {
-        let (allowed, again) = (self.turns as u32 as f32 * waste, (self.turns >> 32) as u32 as f32);
+    fn next_band(&self) -> f64 {
+        let (allowed, again) = (self.turns as u32 as f32 * WASTE, (self.turns >> 32) as u32 as f32);
         let factor = match () {
             () if again > 2.0 * allowed => 0.75,
             () if again > allowed => 0.95,
@@ -77,10 +81,6 @@ pub struct Hop {
     pub tallies: SpanMut<Tally>,
     /// The index of its tally.
     pub turn: usize,
-    /// The most passes for each *chunk*, which is the part of the front that a warp reads at once.
-    pub passes: u32,
-    pub prefetches: u32,
-    pub waste: f32,
     /// For [`COST_WAKE`]: the indices of the first cell, and of the one after the last.
     pub woken: [usize; 2],
 }
@@ -267,12 +267,6 @@ impl Warp<'_> {
             let (own, to, stencil) = (read(index), read(near), field.stencil::<u8>(y as usize));
             let length = stencil.cast::<f32>().get(back);
             let to = if is_within { to } else { (Ground::BARRIER, UNREACHED) };
-            if self.hop.prefetches != 0 && to.1 == UNREACHED {
-                let beyond =
-                    near.wrapping_add_signed(down as isize * width as isize + right as isize);
-                field.costs.read_only().prefetch(beyond);
-                field.friction.prefetch(beyond);
-            }
             // The neighbour's fans on both sides of this cell. Their other ends are this cell's neighbours too.
             let (is_side, mut others) = (lane % 2 == 0, [to; 2]);
             unrolled!(for turn in 0..2 => {
@@ -397,7 +391,7 @@ unsafe fn lower<const IS_LEVEL: bool>(mut hop: Hop) {
     // SAFETY: by this function's contract. No thread writes the hop's own tally, or reads what one writes of the others.
     unsafe {
         let [tally] = Span::from_raw(hop.tally(0), 1).load(0);
-        let (entries, band) = (tally.entries as usize, tally.next_band(hop.waste));
+        let (entries, band) = (tally.entries as usize, tally.next_band());
         if thread::block_idx_x() == 0 && thread::thread_idx_x() == 0 {
             ((*hop.tally(1)).band, *hop.tally(2)) = (band, Tally::EMPTY);
         }
@@ -410,8 +404,7 @@ unsafe fn lower<const IS_LEVEL: bool>(mut hop: Hop) {
             return;
         }
         // A front of a few cells is a corridor, which one warp may as well follow for a long way.
-        let passes =
-            if chunks <= WARPS { 32 * hop.passes } else { hop.passes }.min(affordable / chunks);
+        let passes = if chunks <= WARPS { 32 * PASSES } else { PASSES }.min(affordable / chunks);
         let shared = dynamic_shared_mem::<Entry>();
         let (horizon, ring) = (
             f64::from_bits(tally.least) + band,

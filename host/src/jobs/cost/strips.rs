@@ -31,6 +31,8 @@ impl Plan {
     pub fn new(job: &Job, model: &Model, has_labels: bool) -> Result<Self> {
         /// For reading, the queue, and results.
         const PASSING: usize = 12;
+        /// For a GPU's fronts, unless they grow.
+        const FRONTS: usize = 2;
         let (size, held) = (model.size, 13 + 4 * usize::from(model.has_heights()));
         let labels = usize::from(has_labels) * size_of::<Label>();
         let row_bytes = (size.width * (held + PASSING + labels)) as u64;
@@ -43,7 +45,7 @@ impl Plan {
             some if some - 2 * HALO >= 512 => (some - 2 * HALO) / 512 * 512,
             some => (some - 2 * HALO) / ROWS * ROWS,
         };
-        let gpu_bytes = ((rows + 2 * HALO).min(size.height) * size.width * held) as u64;
+        let gpu_bytes = ((rows + 2 * HALO).min(size.height) * size.width * (held + FRONTS)) as u64;
         Ok(Self { size, rows, gpu_bytes, shelf_bytes: held + labels })
     }
 

@@ -38,12 +38,10 @@ impl Entries for f32 {
 
 impl Entries for f64 {
     fn entry(program: &Program) -> Entry<Self> {
-        let wide = std::env::var("RK_CELLS")
-            .map_or(slot_bytes::<f64>(program, CELLS) <= WIDE_BYTES, |it| it == "8");
         match has_slow_steps(program) {
             _ if slot_bytes::<f64>(program, CELLS / 2) > SHARED_BYTES => (CALC_F64_DEEP, 1),
             true => (CALC_F64_SLOW, CELLS / 2),
-            false if wide => (CALC_F64, CELLS),
+            false if slot_bytes::<f64>(program, CELLS) <= WIDE_BYTES => (CALC_F64, CELLS),
             false => (CALC_F64_NARROW, CELLS / 2),
         }
     }

@@ -182,7 +182,7 @@ impl Program {
     pub fn cost(&self, cell_type: CellType, cells: usize, bytes: u64) -> Cost {
         /// Light steps a second, and bytes.
         const CORE_RATES: [f64; 2] = [8e9, 8e9];
-        const GPU_RATES: [f64; 2] = [2500e9, 2900e9];
+        const GPU_RATES: [f64; 2] = [1200e9, 2900e9];
         let weight = |operator: Operator| match operator {
             Operator::Slope | Operator::Aspect => 30.0,
             Operator::Divide | Operator::Sqrt => 3.0,

@@ -36,7 +36,7 @@ pub(super) unsafe fn start(device: &Device, gpu: &Gpu, start: Start) -> Result<C
 }
 
 /// # Safety
-/// The field is [sound](Field), on `device`, whose GPU this is, and has the `woken` cells.
+/// The field is [sound](Field), on `device`, whose GPU this is, has the `woken` cells, and has sides below 2³¹.
 pub(super) unsafe fn lower(
     device: &Device,
     gpu: &Gpu,
@@ -46,9 +46,6 @@ pub(super) unsafe fn lower(
 ) -> Result<()> {
     let kernel = if field.effort == Effort::Level { COST_LOWER_LEVEL } else { COST_LOWER };
     let resident = gpu.resident_blocks(kernel, BLOCK, SHARED_BYTES)?;
-    let env = |name: &str, usual: f32| std::env::var(name).map_or(usual, |it| it.parse().unwrap());
-    let (passes, waste, prefetches) =
-        (env("RK_P", 4.0) as u32, env("RK_W", 0.12), env("RK_F", 1.0) as u32);
     let mut room = (field.size.cells() / 16).max(16 * BLOCK as usize);
     let hop = |front, next: &mut Buffer<Entry>, tallies: &mut Buffer<Tally>, turn| Hop {
         field,
@@ -56,9 +53,6 @@ pub(super) unsafe fn lower(
         next: next.span_mut(),
         tallies: tallies.span_mut(),
         turn,
-        passes,
-        prefetches,
-        waste,
         woken: [0; 2],
     };
     let (mut front, mut tallies, mut entries) = loop {
@@ -80,13 +74,11 @@ pub(super) unsafe fn lower(
         }
     };
     let mut next = Buffer::for_output(device, room)?;
-    let (mut hops, mut most) = (0, 0);
     while entries > 0 {
         progress(0.0)?;
-        (hops, most) = (hops + BATCH, most.max(entries));
         // A front that fills its room only gives fewer turns.
         room = if 3 * entries > room { 4 * entries } else { room };
-        let blocks = (entries / 16 + 8).min(resident * env("RK_B", 100.0) as usize / 100);
+        let blocks = (entries / 16 + 8).min(resident);
         for turn in 0..BATCH {
             if next.len() < room {
                 next = Buffer::for_output(device, room)?;
@@ -99,9 +91,6 @@ pub(super) unsafe fn lower(
             std::mem::swap(&mut front, &mut next);
         }
         entries = tallies.to_vec()?[0].entries as usize;
-    }
-    if std::env::var("RK_P").is_ok() {
-        eprint!("{hops}/{most}/{resident} ");
     }
     Ok(())
 }

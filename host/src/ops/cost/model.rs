@@ -156,12 +156,12 @@ impl Model {
     pub fn cost(&self, rows: usize, gpu_bytes: u64) -> Cost {
         /// Cells a second, on the level and otherwise.
         const CORE_RATES: [f64; 2] = [8e6, 4e6];
-        const GPU_RATE: f64 = 1e9;
+        const GPU_RATES: [f64; 2] = [1e9, 0.4e9];
         let cells = (rows * self.size.width) as f64;
         Cost {
             cpu_seconds: cells / CORE_RATES[usize::from(self.has_heights())],
-            // A winding way takes a round for each tile along it.
-            gpu_seconds: cells / GPU_RATE + 0.2,
+            // A winding way takes microseconds for each cell along it.
+            gpu_seconds: cells / GPU_RATES[usize::from(self.has_heights())] + 0.2,
             in_f64: true,
             bus_bytes: 17 * (rows * self.size.width) as u64,
             gpu_bytes,
