@@ -32,6 +32,11 @@ def once(work: Callable[[], Any]) -> tuple[Any, float]:
     return work(), time.perf_counter() - start
 
 
+def patiently(work: Callable[[], Any]) -> float:
+    """The usual median; or for work that takes many seconds, the second run."""
+    return once(work)[1] if once(work)[1] > 5 else cpu_seconds(work)
+
+
 def against_scipy(job: str, mask: np.ndarray, devices: tuple[str, ...]) -> None:
     from scipy.ndimage import distance_transform_edt
 
@@ -138,7 +143,7 @@ def on_dask(path: str, side: int) -> None:
                 sums.add(float(rk.proximity(held, device="cpu").max().compute()))
 
             contender = f"{OURS}, 1 worker" if workers == 1 else OURS
-            report("Dask proximity, 32768²", contender, cpu_seconds(run))
+            report("Dask proximity, 32768²", contender, patiently(run))
     assert len(sums) == 1
 
 

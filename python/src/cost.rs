@@ -111,11 +111,10 @@ pub fn cost_start(
     strip: [usize; 2],
     costs: Tensor,
 ) -> PyResult<[u64; 4]> {
-    // SAFETY: it is a new array of the package's.
     site.run(py, |_| {
-        cost.0.start(&land.plane(&site, 0)?, strip[0]..strip[1], &mut unsafe {
-            costs.target(&site, 0)
-        }?)
+        // SAFETY: it is a new array of the package's.
+        let mut costs = unsafe { costs.target(&site, 0) }?;
+        cost.0.start(&land.plane(&site, 0)?, strip[0]..strip[1], &mut costs)
     })
 }
 

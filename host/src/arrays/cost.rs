@@ -247,7 +247,10 @@ impl Accumulation {
                 Some(band) => band.bytes.to_vec()?,
                 None => land.marked(&host, width, &rows, |number| number)?.bytes().to_vec()?,
             };
-            cpu::with_threads(|| Ok(Label::seed(labels, &costs, &stored)))?;
+            cpu::with_threads(|| {
+                Label::seed(labels, &costs, &stored);
+                Ok(())
+            })?;
         }
         self.with_patch(&host, land, own, &mut costs.into(), |patch, sources| {
             cpu::with_threads(|| {

@@ -270,7 +270,7 @@ impl Warp<'_> {
             // The neighbour's fans on both sides of this cell. Their other ends are this cell's neighbours too.
             let (is_side, mut others) = (lane % 2 == 0, [to; 2]);
             unrolled!(for turn in 0..2 => {
-                let other = lane & !7 | (lane + [7, 1][turn] * (1 + u32::from(is_side))) % 8;
+                let other = lane / 8 * 8 + (lane + [7, 1][turn] * (1 + u32::from(is_side))) % 8;
                 let height = if field.effort == Effort::Level { 0.0 } else { warp::shuffle_idx(to.0.height, other) };
                 others[turn] = (Ground { friction: warp::shuffle_idx(to.0.friction, other), height }, warp::shuffle_idx(to.1, other));
             });

@@ -136,7 +136,10 @@ impl Features {
                     .map_or(Ok(Some(1.0)), |(index, _)| value(&feature, index).map_err(failed));
                 let value = match proceed().and(value) {
                     Ok(value) => value,
-                    Err(error) => return Ok(stop = Some(error)),
+                    Err(error) => {
+                        stop = Some(error);
+                        break;
+                    }
                 };
                 let Some(geometry) =
                     silently(|| feature.geometry_by_index(0)).filter(|it| !it.is_empty())

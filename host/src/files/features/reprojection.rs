@@ -94,8 +94,8 @@ impl Reprojection {
             Some(vicinity) => vicinity.clip(geometry),
             None => (vec![geometry], true),
         };
-        // SAFETY: both are alive, and GDAL returns a new geometry or null.
         let carry = |part: &Geometry| {
+            // SAFETY: both are alive, and GDAL returns a new geometry or null.
             silently(|| unsafe {
                 adopt(gdal_sys::OGR_GeomTransformer_Transform(self.transformer, part.c_geometry()))
             })

@@ -115,7 +115,9 @@ impl Routes {
             let strip = strips.load(strips.plan.holding(row))?;
             let own = strip.own.clone();
             job.stage(Stage::Compute, || {
-                Ok(Path::extend_all(&mut self.paths, &mut strip.patch(&land.model)?.0, &own))
+                strip
+                    .patch(&land.model)
+                    .map(|(mut patch, _)| Path::extend_all(&mut self.paths, &mut patch, &own))
             })?;
         }
         Ok(())

@@ -94,11 +94,13 @@ fn label(
         ),
     );
     let before = Vec::from_iter(borders.iter().map(|(_, row)| labels[row.clone()].to_vec()));
-    job.stage(Stage::Read, || {
-        Ok(Label::seed(&mut labels, strip.costs.host()?, &land.values(&rows)?))
+    let values = job.stage(Stage::Read, || land.values(&rows))?;
+    job.stage(Stage::Compute, || {
+        Label::seed(&mut labels, strip.costs.host()?, &values);
+        strip
+            .patch(&land.model)
+            .map(|(mut patch, sources)| Origins::new(&mut patch, sources, &own).label(&mut labels))
     })?;
-    let (mut patch, sources) = strip.patch(&land.model)?;
-    job.stage(Stage::Compute, || Ok(Origins::new(&mut patch, sources, &own).label(&mut labels)))?;
     waiting.extend(
         borders
             .into_iter()

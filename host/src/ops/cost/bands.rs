@@ -119,10 +119,10 @@ pub(super) unsafe fn lower(
         for phase in 0.. {
             let due = tiles.take(phase % 4, costs[1]);
             first_visits += if phase < 4 { due.len() } else { 0 };
-            // SAFETY: a visit keeps to its tile and the cells beside that, which no other of its colour has.
             let visits: Vec<_> = due
                 .into_par_iter()
                 .map(|(tile, entries)| {
+                    // SAFETY: a visit keeps to its tile and the cells beside that, which no other of its colour has.
                     (tile, unsafe { visit(field, tiles.cells(tile), entries, costs) })
                 })
                 .collect();
