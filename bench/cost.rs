@@ -2,8 +2,9 @@
 
 use std::process::Command;
 
+use rasterkern::jobs::{CostJob, Flow, Friction, Place, Places};
 use rasterkern::{
-    CostMethod, CostOptions, Device, Geometry, Grid, Raster, Size, SlopeOptions, Travel,
+    CostMethod, CostOptions, Device, Geometry, Grid, Point, Raster, Size, SlopeOptions, Travel,
     WriteOptions, cost, cost_into, write_raster,
 };
 
@@ -160,7 +161,7 @@ pub fn files(bench: &mut Bench) -> Outcome {
     for (name, _) in METHODS {
         bench.process_writing(
             &job,
-            &format!("{OURS}, {name}"),
+            &if name == "smooth" { OURS.into() } else { format!("{OURS}, {name}") },
             &mut ours("1800,1800", name),
             &output,
         )?;
@@ -195,7 +196,16 @@ pub fn files(bench: &mut Bench) -> Outcome {
         folder.path().join("graph"),
         bytemuck::cast_slice(&Raster::open(&output)?.read(&Device::cpu(), 1)?.into_vec()?),
     )?;
-    bench.process_writing(&job, OURS, &mut ours("0,0", "smooth"), &output)?;
+    bench.process_writing(
+        &job,
+        &format!("{OURS}, a whole process"),
+        &mut ours("0,0", "smooth"),
+        &output,
+    )?;
+    let corner = Places::List(vec![Place::Cell(Point::new(0.0, 0.0))]);
+    let within = CostJob::new(Friction::File(input.clone()), corner, &output);
+    bench
+        .closure_writing(&job, OURS, &output, || Ok(within.run(|_| Flow::Continue).map(drop)?))?;
     bench.python_peers(
         "cost.py",
         &["cpu", &folder.path().to_string_lossy(), "", job.name()],

@@ -73,6 +73,9 @@ fn each_cell_knows_its_source_and_the_way_there() -> Outcome {
         (Folder::new(), Size::new(200, 160), [[30.0, 40.0], [170.0, 95.0]]);
     Fixture::new(size).write(folder.path("grid.tif"), &vec![0_u8; size.cells()])?;
     let line = "cost 2 --like grid.tif --from-cell 30,40 --from-cell 170,95 -o out.tif --nearest-value v.tif --direction d.tif";
+    folder.run("cost 2 --like grid.tif --from-cell 30,40 --from-cell 170,95 --to-cell 150,9 --path p.json -o new.tif").succeeds();
+    let paths: serde_json::Value = serde_json::from_slice(&std::fs::read(folder.path("p.json"))?)?;
+    assert_eq!(paths["features"][0]["properties"]["source"], 2.0);
     folder.run(line).succeeds_without_warning();
     let [costs, numbers, bearings] =
         ["out.tif", "v.tif", "d.tif"].map(|name| values(&folder, name));

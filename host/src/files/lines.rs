@@ -56,7 +56,7 @@ impl LineFile {
         grid: &Georeference,
         id: &str,
         numbers: [&str; N],
-        lines: impl Iterator<Item = Line<N>>,
+        lines: &[Line<N>],
     ) -> Result<Staged> {
         let (to_map, crs) =
             (grid.geometry().transform.affine(), grid.crs.as_ref().map(|crs| crs.demoted()));

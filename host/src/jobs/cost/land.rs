@@ -206,6 +206,19 @@ impl Land {
             .map(|()| cells)
     }
 
+    /// That of the source in a cell.
+    pub fn value(&self, cell @ [column, row]: [usize; 2]) -> Result<f64> {
+        let listed = self.listed.iter().find(|(_, it)| *it == cell);
+        let (mut value, window) = (
+            [listed.map_or(f64::NAN, |&(number, _)| number as f64)],
+            Window { column, row, size: Size::new(1, 1) },
+        );
+        self.sources
+            .iter()
+            .try_for_each(|it| it.source.read_values(it.band, window, &mut value))
+            .map(|()| value[0])
+    }
+
     /// With a nodata that no source has.
     pub fn value_encoding(&self) -> Result<Encoding> {
         let Some(layer) = &self.sources else {

@@ -131,14 +131,19 @@ impl Routes {
             let (count, names) = (lost.len(), some_of(lost.into_iter().map(|((_, name), _)| name)));
             warn(format!("{count} destination(s) are not reached, and have no path: {names}."));
         }
-        let line = |((id, _), path): &((u64, _), Path)| Line {
-            vertices: path.vertices.iter().copied().map(DVec2::from).collect(),
-            id: *id,
-            numbers: [path.cost, path.length],
+        let line = |((id, _), path): &((u64, _), Path)| {
+            let vertices = Vec::from_iter(path.vertices.iter().copied().map(DVec2::from));
+            let column = vertices[vertices.len() - 1].x.rem_euclid(land.grid.size.width as f64);
+            Ok(Line {
+                id: *id,
+                numbers: [path.cost, path.length, land.value([column as usize, path.row()])?],
+                vertices,
+            })
         };
+        let lines = found.iter().map(line).collect::<Result<Vec<_>>>()?;
         Ok((
-            file.write(&land.grid, "destination", ["cost", "length"], found.iter().map(line))?,
-            found.len(),
+            file.write(&land.grid, "destination", ["cost", "length", "source"], &lines)?,
+            lines.len(),
         ))
     }
 }
