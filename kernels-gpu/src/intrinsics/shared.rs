@@ -34,7 +34,7 @@ impl<T: Pod> Shared<T> {
 
     #[inline(always)]
     fn address(self, index: usize) -> target::SharedAddress {
-        self.0 + index as u32 * size_of::<T>() as u32
+        self.0.wrapping_add((index as u32).wrapping_mul(size_of::<T>() as u32))
     }
 
     /// The first element's address, for the functions of [`atomic`](super::atomic).
