@@ -130,10 +130,8 @@ fn dijkstra(size: Size, friction: &[f32]) -> Vec<f64> {
             let to = [x.wrapping_add_signed(right), y.wrapping_add_signed(down)];
             let step =
                 (30.0 * right as f64).hypot(20.0 * down as f64) * (at([x, y]) + at(to)) / 2.0;
-            if !step.is_nan()
-                && !(at([to[0], y]).is_nan() && at([x, to[1]]).is_nan())
-                && costs[to[1] * size.width + to[0]].is_nan()
-            {
+            let is_cut_off = at([to[0], y]).is_nan() && at([x, to[1]]).is_nan();
+            if step.is_finite() && !is_cut_off && costs[to[1] * size.width + to[0]].is_nan() {
                 queue.push(Reverse(((f64::from_bits(bits) + step).to_bits(), to)));
             }
         }

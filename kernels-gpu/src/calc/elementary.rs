@@ -166,7 +166,7 @@ pub fn hypot(a: f64, b: f64) -> f64 {
     Real::sqrt(fma(a, a, b * b)) * power_of_two(-exponent)
 }
 
-/// Angles below this in size need no [`reduce_angle`].
+/// Angles below this in size need no reducing.
 pub const SMALL_ANGLE: f64 = (1_u64 << 40) as f64;
 
 /// The sine of `x` plus so many quarter turns. They are taken off as by Cody and Waite.
