@@ -60,6 +60,11 @@ impl Source {
         if let Cells::Burnt(burnt) = &self.cells { Some(&burnt.off_grid) } else { None }
     }
 
+    /// Whether it is made of features that have values. Each then counts, even if its value is 0.
+    pub fn has_feature_values(&self) -> bool {
+        self.features_off_grid().is_some() && self.bands[0].encoding.nodata.is_some()
+    }
+
     /// Gives it this CRS, unless it declares one.
     pub fn assign(&mut self, crs: &Crs) {
         let own = &mut self.georeference.crs;

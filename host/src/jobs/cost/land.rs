@@ -17,7 +17,7 @@ use crate::jobs::job::Job;
 use crate::jobs::{Bands, Extent};
 use crate::ops::cost::Model;
 use crate::ops::proximity::Targets;
-use crate::{Cell, CellType, Error, Result, Size};
+use crate::{Cell, CellType, Device, Error, Grid, Result, Size};
 
 pub(super) struct Land {
     pub grid: Georeference,
@@ -61,17 +61,12 @@ impl Layer {
 
     /// 1 for the cells that are neither 0 nor missing. A feature counts even if its value is 0.
     fn flags(&self, rows: &Range<usize>) -> Result<Vec<u8>> {
-        let takes_zero = self.has_features_values()?;
+        let takes_zero = self.source.has_feature_values();
         let flag = |value: f64| u8::from(!value.is_nan() & (takes_zero | (value != 0.0)));
         Ok(match self.source.encoding(self.band)?.fits_f32() {
             true => self.values::<f32>(rows)?.into_par_iter().map(|it| flag(it.into())).collect(),
             false => self.values(rows)?.into_par_iter().map(flag).collect(),
         })
-    }
-
-    fn has_features_values(&self) -> Result<bool> {
-        Ok(self.source.features_off_grid().is_some()
-            && self.source.encoding(self.band)?.nodata.is_some())
     }
 }
 
@@ -153,11 +148,11 @@ impl Land {
     pub fn friction(&self, rows: &Range<usize>) -> Result<Vec<f32>> {
         let mut friction = match &self.friction {
             Some(layer) => layer.values(rows)?,
-            None => cpu::zeroed(rows.len() * self.grid.size.width)?,
+            None => {
+                let size = Size::new(self.grid.size.width, rows.len());
+                Grid::filled(&Device::cpu(), size, self.uniform)?.into_vec()?
+            }
         };
-        if self.friction.is_none() {
-            friction.par_iter_mut().for_each(|it| *it = self.uniform);
-        }
         if let Some(barriers) = &self.barriers {
             friction
                 .par_iter_mut()
@@ -225,7 +220,7 @@ impl Land {
             return Ok(Encoding::plain(CellType::UInt32, Some(0.into())));
         };
         let own = layer.source.encoding(layer.band)?;
-        let sources = if layer.has_features_values()? {
+        let sources = if layer.source.has_feature_values() {
             Targets::all_valid(own)
         } else {
             Targets::new(own, &[])

@@ -37,9 +37,7 @@ impl<'a> Band<'a> {
         test: Option<Formula<'a>>,
     ) -> Result<Self> {
         let (input, encoding) = (Input::stored(source, number)?, source.encoding(number)?);
-        // A feature is a target even if its value is 0.
-        let has_values = source.features_off_grid().is_some() && encoding.nodata.is_some();
-        let targets = match (has_values && listed.is_empty()) || test.is_some() {
+        let targets = match (source.has_feature_values() && listed.is_empty()) || test.is_some() {
             true => Targets::all_valid(encoding),
             false => Targets::new(encoding, listed),
         };
