@@ -10,6 +10,7 @@ use rasterkern::{
 use crate::harness::{Bench, Job, OURS, Outcome, public_raster, rasterkern, run};
 
 const GDAL: &str = "gdal_fillnodata.py";
+const WARP: &str = "gdalwarp";
 const METHODS: [(&str, FillMethod); 2] =
     [("laplace", FillMethod::Laplace), ("smooth", FillMethod::Smooth)];
 
@@ -29,6 +30,20 @@ fn solver(bench: &mut Bench, device: &Device, radii: &[usize]) -> Outcome {
         let mut options = FillOptions::default();
         options.geometry = raster.geometry();
         both_methods(bench, "N48W125", &raster.read(device, 1)?, options)?;
+    }
+    if let Some(path) = public_raster("N44W072.hgt") {
+        let (raster, mut random) = (Raster::open(path)?, fastrand::Rng::with_seed(1));
+        let cells = raster
+            .read(&Device::cpu(), 1)?
+            .into_vec()?
+            .into_iter()
+            .map(|cell| if random.bool() { f32::NAN } else { cell });
+        both_methods(
+            bench,
+            "half of N44W072 at random",
+            &Grid::from_vec(device, raster.size(), cells.collect())?,
+            FillOptions::default(),
+        )?;
     }
     for &radius in radii {
         let grid = random_ground_with_hole(device, radius)?;
@@ -129,11 +144,16 @@ pub fn files(bench: &mut Bench) -> Outcome {
 /// Punches holes in real tiles, and measures each fill against the ground that was there.
 pub fn accuracy(bench: &mut Bench) -> Outcome {
     let folder = tempfile::tempdir()?;
-    let [input, output] = ["punched.tif", "filled.tif"].map(|name| folder.path().join(name));
+    let [input, coarse, output] =
+        ["punched.tif", "coarse.tif", "filled.tif"].map(|name| folder.path().join(name));
     let (with_gdal, mut ratios) = (bench.can_run_peer(GDAL), Vec::new());
     for name in ["N44W072.hgt", "N42E001.hgt.zip"] {
         let Some(path) = public_raster(name) else { return Ok(()) };
         let (raster, ground) = (Raster::open(&path)?, read(&path)?);
+        let with_coarse = bench.can_run_peer(WARP);
+        if with_coarse {
+            write_coarse(&raster, &ground, &coarse)?;
+        }
         for radius in [4, 12, 30] {
             let holes = holes(raster.size(), &ground, radius);
             let mut punched = raster.read_stored::<i16>(&Device::cpu(), 1)?.into_vec()?;
@@ -163,6 +183,12 @@ pub fn accuracy(bench: &mut Bench) -> Outcome {
             };
             let smooth = measure("smooth", &mut ours(&input, &output))?;
             measure("laplace", ours(&input, &output).args(["--method", "laplace"]))?;
+            if with_coarse {
+                measure(
+                    "from a coarse model",
+                    ours(&input, &output).args(["--resample", "cubic", "--from"]).arg(&coarse),
+                )?;
+            }
             if with_gdal {
                 ratios.push(smooth / measure("gdal_fillnodata", &mut gdal(&input, &output))?);
             }
@@ -178,6 +204,21 @@ pub fn accuracy(bench: &mut Bench) -> Outcome {
         ]);
     }
     Ok(())
+}
+
+/// A model with the means of about 3 × 3 cells, which is 15 m too high in the west and 27 m in the east.
+fn write_coarse(raster: &Raster, ground: &[f32], path: &Path) -> Outcome {
+    let (Size { width, height }, biased) = (raster.size(), path.with_extension("biased.tif"));
+    let cells = ground
+        .iter()
+        .enumerate()
+        .map(|(at, cell)| cell + 15.0 + 12.0 * (at % width) as f32 / width as f32);
+    let grid = Grid::from_vec(&Device::cpu(), raster.size(), cells.collect())?;
+    write_raster(&biased, &grid, &WriteOptions::like(raster).overwrite())?;
+    let mut warp = Command::new(WARP);
+    warp.args(["-overwrite", "-r", "average", "-ts"])
+        .args([width, height].map(|side| (side / 3).to_string()));
+    run(warp.args([&biased, path])).map(drop)
 }
 
 /// The cells of one seeded hole in each square of a lattice, but for those whose ground is not known.

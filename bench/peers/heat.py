@@ -19,6 +19,8 @@ Cells = NDArray[np.float32]
 
 STEPS = 90
 RATE = np.float32(0.25)
+# Among materials.
+FASTEST, STEP_SECONDS = 10, np.float32(0.02)
 THREADS = 256
 
 # First and last column, first and last row, and value.
@@ -57,6 +59,16 @@ extern "C" __global__ void flow(float* out, const float* u, int side, float rate
         + neighbour(u, y > 0, i - side, own) + neighbour(u, y < side - 1, i + side, own);
     out[i] = own + rate * (around - 4.0f * own);
 }
+
+__device__ float inflow(const float* u, const float* k, bool inside, int i, int other) {
+    return inside ? 2.0f * k[i] * k[other] / (k[i] + k[other]) * (u[other] - u[i]) : 0.0f;
+}
+
+extern "C" __global__ void conduct(float* out, const float* u, int side, float dt, const float* k) {
+    LOCATE
+    out[i] = u[i] + dt * (inflow(u, k, x > 0, i, i - 1) + inflow(u, k, x < side - 1, i, i + 1)
+        + inflow(u, k, y > 0, i, i - side) + inflow(u, k, y < side - 1, i, i + side));
+}
 """
 
 
@@ -88,41 +100,57 @@ def make_ground(side: int, kind: str) -> tuple[Cells, Cells]:
     return start, sources
 
 
-def verify(result: Cells, start: Cells, sources: Cells) -> None:
+def make_diffusivity(side: int) -> Cells:
+    """From 1 to the fastest."""
+    cells = 1 + FASTEST * np.random.default_rng(6).random((side, side), dtype=np.float32)
+    return np.minimum(cells, np.float32(FASTEST))
+
+
+def neighbours(cells: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Those on each side, with NaN beyond the border."""
+    padded = np.pad(cells, 1, constant_values=np.nan)
+    return np.stack((padded[1:-1, :-2], padded[1:-1, 2:], padded[:-2, 1:-1], padded[2:, 1:-1]))
+
+
+def verify(result: Cells, start: Cells, sources: Cells, diffusivity: Cells | None = None) -> None:
     """Checks the top left corner of one frame against the definition, in float64."""
     checked = 128
     corner = np.s_[: checked + STEPS, : checked + STEPS]
     held = sources[corner]
     u = np.where(held != 0, held, start[corner]).astype(np.float64)
+    rates = np.full((4, *u.shape), RATE, np.float64)
+    if diffusivity is not None:
+        resistance = 1 / diffusivity[corner].astype(np.float64)
+        rates = STEP_SECONDS * 2 / (resistance + neighbours(resistance))
     for _ in range(STEPS):
-        padded = np.pad(u, 1, constant_values=np.nan)
-        around = (padded[1:-1, :-2], padded[1:-1, 2:], padded[:-2, 1:-1], padded[2:, 1:-1])
-        u = np.where(held != 0, held, u + RATE * np.nansum([other - u for other in around], axis=0))
+        u = np.where(held != 0, held, u + np.nansum(rates * (neighbours(u) - u), axis=0))
     np.testing.assert_allclose(result[:checked, :checked], u[:checked, :checked], atol=1e-5)
 
 
-def plain_cuda(job: str, start: Cells, sources: Cells) -> None:
+def plain_cuda(job: str, start: Cells, sources: Cells, diffusivity: Cells | None) -> None:
     """Times a frame as launches, and as a graph."""
     import cupy
 
     side = np.int32(len(start))
     module = cupy.RawModule(code=f"#define MISSING {int(np.isnan(start).any())}\n{PLAIN}")
-    hold, flow = module.get_function("hold"), module.get_function("flow")
+    hold = module.get_function("hold")
+    flow = module.get_function("flow" if diffusivity is None else "conduct")
     shape = (-(-len(start) // 32), -(-len(start) // 8)), (32, THREADS // 32)
     with cupy.cuda.Stream(non_blocking=True) as stream:
         held, first = cupy.asarray(sources), cupy.asarray(start)
         second = cupy.empty_like(first)
+        pace = (RATE,) if diffusivity is None else (STEP_SECONDS, cupy.asarray(diffusivity))
 
         def frame() -> None:
             u, out = first, second
             for _ in range(STEPS):
                 hold(*shape, (u, held, side))
-                flow(*shape, (out, u, side, RATE))
+                flow(*shape, (out, u, side, *pace))
                 u, out = out, u
 
         frame()
         hold(*shape, (first, held, side))
-        verify(first[:256, :256].get(), start, sources)
+        verify(first[:256, :256].get(), start, sources, diffusivity)
         report(job, "plain CUDA", gpu_seconds(frame))
         if len(start) <= 4096:
             stream.begin_capture()
@@ -158,9 +186,12 @@ def main() -> None:
     if device == "gpu" and importlib.util.find_spec("cupy") is None:
         print("  CuPy is not installed: skipped", file=sys.stderr)
         return
-    peer = plain_cuda if device == "gpu" else numpy_slices
     for job, side, kind in zip(jobs[::3], jobs[1::3], jobs[2::3], strict=True):
-        peer(job, *make_ground(int(side), kind))
+        if device == "gpu":
+            diffusivity = make_diffusivity(int(side)) if kind == "materials" else None
+            plain_cuda(job, *make_ground(int(side), kind), diffusivity)
+        elif kind != "materials":
+            numpy_slices(job, *make_ground(int(side), kind))
 
 
 if __name__ == "__main__":

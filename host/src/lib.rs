@@ -12,7 +12,7 @@
 //! | Measure to the nearest target | [`proximity()`] |
 //! | Accumulate the cost of travel | [`cost()`] |
 //! | Diffuse heat | [`heat()`], [`HeatRun`] |
-//! | Fill voids | [`fill()`] |
+//! | Fill voids | [`fill()`], [`fill_from`] |
 //! | Derive slope, aspect or shading | [`slope()`], [`aspect()`], [`hillshade()`] |
 //! | Run a kernel of your own | [`KernelCall`], [`Ptx::launch`], [`kernel_main`] |
 //! | Work in memory of your own | [`View`], [`ViewMut`], [`Device::gpu_on_stream`] |
@@ -106,7 +106,7 @@ pub use crate::ops::custom::{CustomKernel, KernelCall, Ptx};
 pub use crate::ops::distance::{
     DistanceOptions, Origin, distance, distance_into, slant_distance, slant_distance_into,
 };
-pub use crate::ops::fill::{FillMethod, FillOptions, FillReport, fill, fill_into};
+pub use crate::ops::fill::{FillMethod, FillOptions, FillReport, fill, fill_from, fill_into};
 pub use crate::ops::heat::{HeatOptions, HeatRun, HeatScene, Precision, heat, heat_into};
 pub use crate::ops::proximity::{Proximity, ProximityOptions, proximity, proximity_into};
 pub use crate::ops::terrain::{

@@ -55,6 +55,8 @@ pub mod geodesy;
 #[doc(hidden)]
 pub mod heat;
 #[doc(hidden)]
+pub mod pass;
+#[doc(hidden)]
 pub mod picture;
 #[doc(hidden)]
 pub mod proximity;

@@ -96,6 +96,16 @@ class Inputs:
             )
         return usual
 
+    def add_dimension(self, name: str, values: list[Any], **attrs: Any) -> None:
+        """Labels results that have one more dimension, before all others."""
+        if self.labels is not None:
+            source = self.labels.source.drop_vars(name, errors="ignore")
+            if name in source.dims:
+                raise ValueError(f"The array has a dimension {name!r} already; rename it.")
+            source = source.expand_dims({name: values})
+            source[name].attrs.update(attrs)
+            self.labels = type(self.labels)(source, self.options)
+
     def hand_out(self, result: Raster, kind: Kind) -> Any:
         library, cells = self.library, result.cells
         if self.labels is not None:
@@ -106,6 +116,15 @@ class Inputs:
             if library.is_masked(raster.cells):
                 return masked(cells, result.nodata)
         return library.hand_out(cells)
+
+
+def on_grid(raster: Raster, name: str, shape: tuple[int, ...]) -> Raster:
+    """One that goes with each raster of an array of this shape."""
+    own = tuple(raster.cells.shape)
+    leading = zip(own[::-1], shape[::-1], strict=False)
+    if own[-2:] != shape[-2:] or len(own) > len(shape) or any(a not in (1, b) for a, b in leading):
+        raise ValueError(f"`{name}` has the shape {own}; pass {shape[-2:]}, as the cells have.")
+    return raster
 
 
 def taken_in(library: NumPy, raster: Raster) -> Raster:

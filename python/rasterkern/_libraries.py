@@ -102,6 +102,12 @@ class NumPy:
             return self.lend(cells.data), self.lend(valid), nodata, scale, offset
         return self.lend(cells), None, nodata, scale, offset
 
+    def source_like(self, raster: Raster, shape: tuple[int, ...]) -> Any:
+        """Of a raster that goes with each of an array of this shape."""
+        if len(raster.cells.shape) > 2:
+            raster = raster._replace(cells=self.broadcast(raster.cells, shape))
+        return self.source(raster)
+
     def meaning(self, raster: Raster) -> tuple[str, bool, Number | None, float, float]:
         cells, nodata, scale, offset = raster
         return self.dtype(cells).str, self.is_masked(cells), nodata, scale, offset

@@ -23,12 +23,15 @@ mod module {
     const COST_HALO: usize = rasterkern::arrays::Accumulation::HALO;
     #[pymodule_export]
     use crate::operations::{
-        add, add_result, check_fill, check_proximity, check_terrain, distance, fill, fill_apply,
-        fill_settle, fill_survey, fits_f32, hand_over, heat, heat_steps, heat_suits_f32, locate,
-        pack_targets, proximity, proximity_part, release_memory, spare_value, terrain,
+        add, add_result, check_fill, check_proximity, check_terrain, check_wrap, distance, fill,
+        fill_apply, fill_settle, fill_survey, fits_f32, greatest_diffusivity, hand_over, heat,
+        heat_steps, heat_suits_f32, locate, pack_targets, proximity, proximity_part,
+        release_memory, spare_value, terrain,
     };
     #[pymodule_export]
     use crate::options::{metres_in, parse_length};
+    #[pymodule_export]
+    const STEADY_CELL_BYTES: usize = rasterkern::arrays::Heat::STEADY_CELL_BYTES;
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]

@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
-use rasterkern::arrays::{self, Call, Distance, Found, Patch, Slant, Target, Targets, Voids};
+use rasterkern::arrays::{self, Band, Call, Distance, Found, Patch, Slant, Target, Targets, Voids};
 use rasterkern::{CellType, Number, Point, Result};
 
 use crate::call::{Site, exception};
@@ -228,8 +228,29 @@ pub fn heat_steps(options: Heat, raster: Shape) -> PyResult<u64> {
     arrays::Heat::count_steps(&options, raster).map_err(exception)
 }
 
-/// First temperatures, and perhaps sources.
-type Scene = (Source, Option<Source>);
+#[pyfunction]
+pub fn check_wrap(place: Place, raster: Shape) -> PyResult<()> {
+    arrays::Heat::check_wrap(place.0, raster.0).map_err(exception)
+}
+
+/// The greatest in any of the array's rasters.
+#[pyfunction]
+pub fn greatest_diffusivity(
+    py: Python,
+    site: Site,
+    part: Part,
+    diffusivity: Source,
+    wraps: bool,
+) -> PyResult<f64> {
+    site.run(py, |_| {
+        let of = |index| arrays::Heat::greatest(&diffusivity.band(&site, index)?, part.0, wraps);
+        (0..diffusivity.0.planes())
+            .try_fold(0.0, |greatest, index| of(index).map(|own| own.max(greatest)))
+    })
+}
+
+/// First temperatures, and perhaps sources and diffusivities.
+type Scene = (Source, Option<Source>, Option<Source>);
 
 fn with_heat<T>(
     site: &Site,
@@ -239,11 +260,23 @@ fn with_heat<T>(
     index: usize,
     work: impl FnOnce(arrays::Heat) -> Result<T>,
 ) -> Result<T> {
-    let (start, sources) =
-        (scene.0.band(site, index)?, scene.1.as_ref().map(|it| it.band(site, index)).transpose()?);
-    work(arrays::Heat { options, part, start: &start, sources: sources.as_ref() })
+    let (start, [sources, diffusivity]) =
+        (scene.0.band(site, index)?, [&scene.1, &scene.2].map(|it| band_of(it, site, index)));
+    let (sources, diffusivity) = (sources?, diffusivity?);
+    work(arrays::Heat {
+        options,
+        part,
+        start: &start,
+        sources: sources.as_ref(),
+        diffusivity: diffusivity.as_ref(),
+    })
 }
 
+fn band_of<'a>(source: &'a Option<Source>, site: &Site, index: usize) -> Result<Option<Band<'a>>> {
+    source.as_ref().map(|it| it.band(site, index)).transpose()
+}
+
+/// `out` has all the rasters after each of the `stops`, which count steps.
 #[pyfunction]
 pub fn heat(
     py: Python,
@@ -251,11 +284,22 @@ pub fn heat(
     options: Heat,
     part: Part,
     scene: Scene,
-    steps: u64,
+    stops: Vec<u64>,
     out: Tensor,
 ) -> PyResult<()> {
-    each_plane(py, &site, (&out, []), |call, index, mut out, []| {
-        with_heat(&site, options, part, &scene, index, |heat| heat.run(call, steps, &mut out))
+    let planes = scene.0.0.planes();
+    assert!(
+        out.size() == scene.0.0.size() && out.planes() == stops.len() * planes && stops.is_sorted()
+    );
+    site.run(py, |call| {
+        (0..planes).try_for_each(|index| {
+            with_heat(&site, options, part, &scene, index, |heat| {
+                // SAFETY: the result is a new array of the package's, and each target ends before the next.
+                heat.run(call, &stops, |stop, write| {
+                    write(&mut unsafe { out.target(&site, stop * planes + index) }?)
+                })
+            })
+        })
     })
 }
 
@@ -280,12 +324,19 @@ pub fn check_fill(_options: Fill) {}
 type Filled = (Tensor, Option<Tensor>);
 
 #[pyfunction]
-pub fn fill(py: Python, site: Site, fill: Fill, cells: Source, out: Filled) -> PyResult<()> {
+pub fn fill(
+    py: Python,
+    site: Site,
+    fill: Fill,
+    cells: Source,
+    other: Option<Source>,
+    out: Filled,
+) -> PyResult<()> {
     let Fill(fill) = fill;
     each_plane(py, &site, (&out.0, [out.1.as_ref()]), |call, index, mut out, [mut valid]| {
         let band = cells.band(&site, index)?;
-        let (patch, _) =
-            fill.settle(call, &site.home, vec![fill.survey(&band, [0, 0])?], [0, 0], band.size())?;
+        let voids = fill.survey(&band, band_of(&other, &site, index)?.as_ref(), [0, 0])?;
+        let (patch, _) = fill.settle(call, &site.home, vec![voids], [0, 0], band.size())?;
         fill.apply(&band, [0, 0], &[patch], &mut out, valid.as_mut())
     })
 }
@@ -298,10 +349,13 @@ pub fn fill_survey<'py>(
     site: Site,
     fill: Fill,
     chunk: Source,
+    other: Option<Source>,
     at: (usize, usize),
-) -> PyResult<Packed<'py, 3>> {
+) -> PyResult<Packed<'py, 5>> {
     let (Fill(fill), (row, column)) = (fill, at);
-    let voids = site.run(py, |_| fill.survey(&chunk.band(&site, 0)?, [column, row]))?;
+    let voids = site.run(py, |_| {
+        fill.survey(&chunk.band(&site, 0)?, band_of(&other, &site, 0)?.as_ref(), [column, row])
+    })?;
     Ok(voids.as_bytes().map(|bytes| PyBytes::new(py, bytes)))
 }
 
@@ -310,10 +364,10 @@ pub fn fill_settle<'py>(
     py: Python<'py>,
     site: Site,
     fill: Fill,
-    parts: Vec<[PyBackedBytes; 3]>,
+    parts: Vec<[PyBackedBytes; 5]>,
     at: (usize, usize),
     size: Shape,
-) -> PyResult<(Packed<'py, 2>, Packed<'py, 3>)> {
+) -> PyResult<(Packed<'py, 2>, Packed<'py, 5>)> {
     let (Fill(fill), Shape(size), (row, column)) = (fill, size, at);
     let (patch, rest) = site.run(py, |call| {
         let parts = parts.iter().map(|part| Voids::from_bytes(part.each_ref().map(|it| &**it)));

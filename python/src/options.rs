@@ -37,11 +37,12 @@ enum Scalar {
     Float(f64),
 }
 
-/// Steps and their rate, or a diffusivity and seconds on the ground.
+/// Steps and their rate; a diffusivity and seconds on the ground, and whether that is the greatest of a raster's; or only the ground.
 #[derive(FromPyObject)]
 enum Duration {
     Steps(u64, f32),
-    Physical(f64, f64, Place),
+    Physical(f64, f64, Place, bool),
+    Steady((Place,)),
 }
 
 extracted! {
@@ -83,21 +84,23 @@ extracted! {
         let reliefs = [("degrees", slope(false)), ("percent", slope(true)), ("aspect", Relief::Aspect), ("hillshade", Relief::Hillshade(shading))];
         arrays::Terrain { relief: named(&name, &reliefs)?, place, z_scale }
     };
-    Heat(HeatOptions<'static>) from (duration, zero_is_source, precision) = (Duration, bool, PyBackedStr) => {
+    Heat(HeatOptions<'static>) from (duration, zero_is_source, wrap, precision) = (Duration, bool, bool, PyBackedStr) => {
         let mut options = match duration {
             Duration::Steps(steps, rate) => HeatOptions::steps(steps, rate),
-            Duration::Physical(diffusivity, seconds, Place(place)) => HeatOptions::physical(diffusivity, seconds, place.measured()),
+            Duration::Physical(diffusivity, seconds, Place(place), false) => HeatOptions::physical(diffusivity, seconds, place.measured()),
+            Duration::Physical(greatest, seconds, Place(place), true) => arrays::Heat::among_materials(greatest, seconds, place),
+            Duration::Steady((Place(place),)) => HeatOptions::steady(None, place.measured()),
         };
-        options.zero_is_source = zero_is_source;
+        (options.zero_is_source, options.wrap) = (zero_is_source, wrap);
         options.precision = named(&precision, &[("auto", Precision::Auto), ("f32", Precision::F32), ("f64", Precision::F64)])?;
         options
     };
-    Fill(arrays::Fill) from (Place(place), Shape(raster), method, tolerance, enclosed_only, max_distance, memory, may_be_empty) =
-        (Place, Shape, PyBackedStr, Option<f64>, bool, Option<f64>, Option<u64>, bool) => {
+    Fill(arrays::Fill) from (Place(place), Shape(raster), method, tolerance, enclosed_only, max_distance, memory, may_be_empty, borrows) =
+        (Place, Shape, PyBackedStr, Option<f64>, bool, Option<f64>, Option<u64>, bool, bool) => {
         let mut options = FillOptions::default();
-        options.method = named(&method, &[("smooth", FillMethod::Smooth), ("laplace", FillMethod::Laplace)])?;
+        options.method = named(&method, &[("smooth", FillMethod::Smooth), ("laplace", FillMethod::Laplace), ("nearest", FillMethod::Nearest)])?;
         (options.enclosed_only, options.max_distance) = (enclosed_only, max_distance);
-        let mut fill = arrays::Fill::new(options, tolerance, place, raster).map_err(exception)?;
+        let mut fill = arrays::Fill::new(options, tolerance, borrows, place, raster).map_err(exception)?;
         (fill.memory, fill.may_be_empty) = (memory, may_be_empty);
         fill
     };

@@ -143,6 +143,46 @@ def test_heat_on_real_ground(gentle_columns, precision, device):
         )
 
 
+def rocks(shape=SHAPE):
+    return with_voids(10 ** np.random.default_rng(6).uniform(0, 2, shape))
+
+
+def in_chunks(function, cells, chunks, **options):
+    """As `computed`, for a call that computes as it is made, or changes the shape."""
+    return function(da.from_array(cells, chunks), **options).compute()
+
+
+@for_each_chunking
+def test_heat_wraps(chunks):
+    cells = with_voids(hills(SHAPE))
+    check(rk.heat, cells, chunks, steps=70, wrap=True, sources=scattered(SHAPE, 0.002))
+
+
+@on_each_device
+@pytest.mark.parametrize("chunks", [64, (40, -1), CHUNKINGS["ragged"]], ids=str)
+@pytest.mark.parametrize("precision", ["auto", "f32"])
+def test_heat_among_materials(chunks, precision, device):
+    # The fastest face of all is the one across the antimeridian.
+    cells, diffusivity = with_voids(hills(SHAPE)), rocks()
+    diffusivity[70, [0, -1]] = 300
+    run = {"diffusivity": diffusivity, "time": 2e5, "wrap": True, **PLACES["globe"]}
+    ours = in_chunks(rk.heat, cells, chunks, precision=precision, device=device, **run)
+    assert_same(ours, rk.heat(cells, precision=precision, **run))
+
+
+def test_a_bad_diffusivity_is_named_by_its_place_in_the_raster():
+    diffusivity = np.pad([[-1.0]], ((90, 9), (0, 99)))
+    with pytest.raises(ValueError, match="diffusivity at column 0, row 90"):
+        rk.heat(da.zeros((100, 100), chunks=30), diffusivity=diffusivity, time=1, wrap=True)
+
+
+def test_frames_and_the_steady_state():
+    cells, sources = with_voids(hills((2, *SHAPE))), scattered(SHAPE, 0.002)
+    run = {"steps": 50, "frames": 3, "sources": sources}
+    assert_same(in_chunks(rk.heat, cells, 64, **run), rk.heat(cells, **run))
+    check(rk.heat, cells, 64, steady=True, wrap=True, diffusivity=rocks(), sources=sources)
+
+
 def test_heat_names_a_cell_by_its_place_in_the_raster():
     with pytest.raises(ValueError, match="column 80, row 90"):
         computed(rk.heat, np.pad([[np.inf]], ((90, 9), (80, 19))), 50)
@@ -165,6 +205,15 @@ def test_fill(chunks, options):
     ours = computed(rk.fill, cells, chunks, tolerance=0.005, **options)
     np.testing.assert_allclose(ours, rk.fill(cells, tolerance=1e-6, **options), rtol=0, atol=0.005)
     assert_same(ours[~np.isnan(cells)], cells[~np.isnan(cells)])
+
+
+@for_each_chunking
+def test_fill_from_another_model_and_by_the_nearest(chunks):
+    cells, other = with_voids(hills(SHAPE)), hills(SHAPE, seed=9) + 30.0
+    other[60:70, 95:130] = np.nan
+    ours = computed(rk.fill, cells, chunks, from_=other)
+    np.testing.assert_allclose(ours, rk.fill(cells, from_=other, tolerance=1e-6), rtol=0, atol=0.02)
+    check(rk.fill, cells, chunks, method="nearest", **PLACES["oblong"])
 
 
 @pytest.mark.filterwarnings("ignore:The fill invents")

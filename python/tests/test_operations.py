@@ -230,3 +230,50 @@ def test_elevations_on_a_map_in_feet_are_in_feet():
     with pytest.warns(rk.RasterWarning, match="z_scale=1"):
         assert rk.slope([[0, 8]], **place)[0, 0] == pytest.approx(100)
     assert rk.slope([[0, 8]], z_scale=1, **place)[0, 0] == pytest.approx(328.083)
+
+
+@on_each_device
+def test_two_slabs_settle_as_resistances_in_series(device):
+    start, ends = np.zeros((2, 20), "f4"), np.pad(np.zeros((2, 18)), [(0, 0), (1, 1)])
+    ends[:, 0], ends[:, -1] = 12, 1
+    slabs, x = np.tile(np.repeat([1, 10], 10), (2, 1)), np.arange(20)
+    profile = np.where(x < 10, 12 - 10 * x / 9.5, 1 + (19 - x) / 9.5)
+    for duration in ({"steady": True}, {"time": 200}):
+        result = rk.heat(start, diffusivity=slabs, sources=ends, device=device, **duration)
+        np.testing.assert_allclose(result, [profile] * 2, atol=1e-4)
+
+
+@on_each_device
+def test_heat_wraps_and_gives_frames(device):
+    frames = rk.heat([[8, 0, 0, 0]], steps=2, frames=2, wrap=True, device=device)
+    assert frames.tolist() == [[[4, 2, 0, 2]], [[3, 2, 1, 2]]]
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"steady": True, "time": 1}, "either"),
+        ({"steady": True, "frames": 2}, "no frames"),
+        ({"steady": True, "diffusivity": -1}, "diffusivity"),
+        ({"diffusivity": np.ones((2, 2))}, "either"),
+        ({"diffusivity": np.ones((3, 2)), "time": 1}, "`diffusivity` has the shape"),
+        ({"diffusivity": [[1, 1], [1, np.inf]], "time": 1}, "column 1, row 1"),
+        ({"frames": 0}, "frames"),
+    ],
+)
+def test_bad_runs_of_heat(options, words):
+    with pytest.raises(ValueError, match=words):
+        rk.heat(np.ones((2, 2)), **options)
+
+
+@on_each_device
+def test_fill_from_another_model(device):
+    truth = hills((50, 70))
+    other = np.ma.masked_array(truth - 17, np.indices(truth.shape)[1] == 60)
+    filled = rk.fill(with_voids(truth, -1), from_=other, nodata=-1, device=device)
+    assert np.array_equal(filled[:, :60], truth[:, :60])
+
+
+def test_nearest_fills_booleans():
+    water = np.ma.masked_array([[True, False, True, False]], [[0, 1, 1, 0]])
+    assert rk.fill(water, method="nearest").tolist() == [[True, True, False, False]]

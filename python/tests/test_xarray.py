@@ -43,6 +43,11 @@ COMMANDS = {
     "heat {} --steps 20": lambda dem: dem.rk.heat(steps=20),
     "heat {} --diffusivity 1 --time 500": lambda dem: dem.rk.heat(diffusivity=1, time=500),
     "fill {} --ot Float32": lambda dem: dem.rk.fill(dtype="float32"),
+    "heat {0} --diffusivity {0} --time 0.1": lambda dem: dem.rk.heat(diffusivity=dem, time=0.1),
+    "heat {} --steady": lambda dem: dem.rk.heat(steady=True),
+    "fill {} --method nearest --ot Float32": lambda dem: dem.rk.fill(
+        method="nearest", dtype="float32"
+    ),
     "slope {}": lambda dem: dem.rk.slope(),
     "aspect {}": lambda dem: dem.rk.aspect(),
     "hillshade {} --azimuth 100 --z-factor 2": lambda dem: dem.rk.hillshade(
@@ -263,3 +268,15 @@ def test_other_coordinates_and_units():
     np.testing.assert_allclose(cells.rk.distance(from_lonlat=(15, 45.153477))[0], [0, 1000], atol=1)
     oblong = cells.rk.distance(origin=(500, 5000), cell_size=(3, 4))
     assert oblong.values.tolist() == [[0, 3], [4, 5]]
+
+
+@pytest.mark.parametrize("chunks", [None, 40])
+def test_frames_get_a_dimension(chunks, tmp_path):
+    dem = rioxarray.open_rasterio(write(tmp_path / "in.tif", *GRIDS["south-up"]), chunks=chunks)
+    frames = dem.rk.heat(steps=10, frames=4)
+    assert frames.dims == ("step", *dem.dims) and frames.step.values.tolist() == [2, 5, 7, 10]
+    xr.testing.assert_identical(frames.sel(step=5, drop=True), dem.rk.heat(steps=5))
+    elapsed = dem.rk.heat(diffusivity=1, time=3600, frames=2).elapsed
+    assert elapsed.values.tolist() == [1800, 3600] and elapsed.units == "s"
+    with pytest.raises(ValueError, match="'step' already"):
+        frames.rk.heat(frames=2)

@@ -2,8 +2,11 @@
 
 mod command;
 mod limits;
+mod nearest;
+mod other;
 mod reference;
 mod solver;
+mod speckle;
 mod surface;
 mod warnings;
 
@@ -15,6 +18,9 @@ pub fn register(suite: &mut Suite) {
     surface::register(suite);
     solver::register(suite);
     command::register(suite);
+    other::register(suite);
+    nearest::register(suite);
+    speckle::register(suite);
     limits::register(suite);
     warnings::register(suite);
 }

@@ -122,6 +122,9 @@ fn bad_runs_are_refused() -> Outcome {
     let elsewhere = Some([505_000.0, 30.0, 0.0, 4_900_000.0, 0.0, -30.0]);
     Fixture { transform: elsewhere, ..fixture }.write(folder.path("far.tif"), &case.sources)?;
     fixture.write(folder.path("inf.tif"), &vec![f32::INFINITY; case.size.cells()])?;
+    let degrees = Some([10.0, 0.01, 0.0, 60.0, 0.0, -0.01]);
+    Fixture { transform: degrees, crs: Some("EPSG:4326"), ..fixture }
+        .write(folder.path("tile.tif"), &case.start)?;
     let vast = r#"<VRTDataset rasterXSize="2000000000" rasterYSize="2000000000"><VRTRasterBand dataType="Float32" band="1"/></VRTDataset>"#;
     std::fs::write(folder.path("vast.vrt"), vast)?;
     std::fs::write(folder.path("large.vrt"), vast.replace("2000000000", "4000"))?;
@@ -130,7 +133,7 @@ fn bad_runs_are_refused() -> Outcome {
         ("inf.tif", 1, &["inf.tif", "infinite"][..]),
         ("in.tif --sources inf.tif --animate out.gif", 1, &["inf.tif", "infinite"]),
         ("in.tif --sources far.tif", 1, &["far.tif is not on the grid of in.tif"]),
-        ("vast.vrt", 1, &["needs", "memory"]),
+        ("vast.vrt", 1, &["needs", "disk"]),
         ("--memory 1M", 1, &["needs", "memory"]),
         ("--rate 0.26", 2, &["rate", "unstable"]),
         ("--rate 0", 2, &["rate"]),
@@ -141,6 +144,17 @@ fn bad_runs_are_refused() -> Outcome {
         ("in.tif --cell-size 30", 2, &["--time"]),
         ("in.tif --cell-size 30 --steps 1", 2, &["--cell-size"]),
         ("--sources held.tif", 2, &["IN"]),
+        ("--steady --steps 4", 2, &["--steps"]),
+        ("--steady --diffusivity 1 --time 4", 2, &["--time"]),
+        ("--steady --diffusivity -1", 2, &["diffusivity", "above 0"]),
+        ("--steady --animate out.gif", 2, &["no frames"]),
+        ("--diffusivity held.tif --time 1", 2, &["built-in scene"]),
+        ("in.tif --diffusivity 1,5 --time 1", 1, &["1,5"]),
+        ("in.tif --diffusivity far.tif --time 1", 1, &["far.tif is not on the grid of in.tif"]),
+        ("tile.tif --wrap", 1, &["spans 0.6700° of longitude", "--wrap"]),
+        ("--clock", 2, &["--animate"]),
+        ("--frames 65536 --steps 1 --frames-to all.tif", 2, &["65535"]),
+        ("--frames-to out.tif", 2, &["another output"]),
         ("--frames 0", 2, &["--frames"]),
         ("--frames 18446744073709551615", 2, &["too many"]),
         ("--steps 1000000000000", 2, &["steps", "1e10"]),

@@ -2,10 +2,14 @@
 
 mod command;
 mod double;
+mod frames;
+mod large;
+mod materials;
 mod physical;
 mod pictures;
 mod reference;
 mod rounding;
+mod steady;
 mod steps;
 mod window;
 
@@ -16,7 +20,11 @@ pub fn register(suite: &mut Suite) {
     physical::register(suite);
     double::register(suite);
     rounding::register(suite);
+    materials::register(suite);
+    steady::register(suite);
     command::register(suite);
+    large::register(suite);
+    frames::register(suite);
     pictures::register(suite);
     window::register(suite);
 }

@@ -104,14 +104,15 @@ fn the_memory_that_is_asked_for_is_enough() -> Outcome {
     let gentle = folder_of(&waving(size, KELVINS, 2.0))?;
     let rough = folder_of(&Case::random(size, 0, &mut Rng::with_seed(33)))?;
     let line = "heat in.tif --diffusivity 1 --time 1 -o out.tif --overwrite --memory";
-    // The first is too little for either precision, and the second only for f64.
-    for memory in ["100K", "1500K"] {
-        let refusal = gentle.run(&format!("{line} {memory}"));
-        refusal.fails(1, &["f64", "needs 2.1 MiB"]);
-        let advice = refusal.stderr.split_once("--memory ").and_then(|it| it.1.split_once(','));
-        gentle.run(&format!("{line} {}", advice.ok_or("no advice")?.0)).succeeds();
+    // The second holds windows in f32, but not in the f64 that these temperatures turn out to need.
+    for memory in ["10K", "300K"] {
+        let mut run = gentle.run(&format!("{line} {memory}"));
+        run.fails(1, &["smallest windows"]);
+        let advice = run.stderr.split_once("--memory ").and_then(|it| it.1.split_once(','));
+        run = gentle.run(&format!("{line} {}", advice.ok_or("no advice")?.0));
+        run.succeeds();
     }
-    rough.run(&format!("{line} 1500K")).succeeds();
+    rough.run(&format!("{line} 300K")).succeeds();
     Ok(())
 }
 

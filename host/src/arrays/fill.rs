@@ -7,8 +7,8 @@ use super::add::convert;
 use super::{Band, Call, Part, Place, Target};
 use crate::device::{Buffer, cpu};
 use crate::grid::encoding::Encoding;
-use crate::ops::fill::quilt::{self, Region};
-use crate::ops::fill::{Mosaic, Run, Runs, UNQUESTIONED_BYTES, invention, raster, store};
+use crate::ops::fill::quilt::Region;
+use crate::ops::fill::{self, Mosaic, Run, Runs, UNQUESTIONED_BYTES, invention, raster, store};
 use crate::{Device, Error, FillOptions, Result, Size};
 
 /// A missing cell takes less memory than this, even by itself.
@@ -28,12 +28,14 @@ pub struct Fill {
 
 /// Values for some of a raster's cells.
 #[derive(Default)]
-pub struct Patch(quilt::Patch);
+pub struct Patch(fill::Patch);
 
 /// A region's voids that are yet to be solved, and its cells that they or others may need.
 pub struct Voids {
     missing: Runs,
     known: Patch,
+    /// What a second model has of both.
+    other: Patch,
 }
 
 impl Fill {
@@ -41,12 +43,18 @@ impl Fill {
     pub fn new(
         mut options: FillOptions,
         tolerance: Option<f64>,
+        borrows: bool,
         place: Place,
         raster: Size,
     ) -> Result<Self> {
         (options.tolerance, options.is_strict) =
             (tolerance.unwrap_or(options.tolerance), tolerance.is_some());
-        let options = options.placed(raster, place.geometry, || place.measured(), "`cell_size`")?;
+        let options = FillOptions { borrows, ..options }.placed(
+            raster,
+            place.geometry,
+            || place.measured(),
+            "`cell_size`",
+        )?;
         Ok(Self { options, raster, memory: None, may_be_empty: false })
     }
 
@@ -57,8 +65,8 @@ impl Fill {
         }
     }
 
-    /// Of the chunk that starts at this column and row.
-    pub fn survey(self, chunk: &Band, at: [usize; 2]) -> Result<Voids> {
+    /// Of the chunk that starts at this column and row, and the same of any `other` model.
+    pub fn survey(self, chunk: &Band, other: Option<&Band>, at: [usize; 2]) -> Result<Voids> {
         let (device, encoding) = (chunk.bytes.device(), chunk.meaning.encoding());
         let missing = moved(&raster::missing(&*chunk.values::<f32>(device)?.dense()?)?, at, 1);
         let cells = self.region(at, chunk.size()).rims(&missing);
@@ -72,7 +80,20 @@ impl Fill {
         values
             .iter_mut()
             .for_each(|value| *value = *value * encoding.scale + encoding.additive_offset());
-        Ok(Voids { missing, known: Patch(quilt::Patch { cells, values }) })
+        let other = match other.filter(|_| !(missing.is_empty() && cells.is_empty())) {
+            Some(other) => {
+                let cells = cells.union(&missing);
+                fill::Patch::valid(
+                    &cells,
+                    raster::gather(
+                        &*other.values::<f64>(device)?.dense()?,
+                        &moved(&cells, at, -1),
+                    )?,
+                )
+            }
+            None => fill::Patch::default(),
+        };
+        Ok(Voids { missing, known: Patch(fill::Patch { cells, values }), other: Patch(other) })
     }
 
     /// Joins the `parts` of a region whose arrays are at `home`. The results are the voids that it could solve, and the rest.
@@ -85,19 +106,26 @@ impl Fill {
         size: Size,
     ) -> Result<(Patch, Voids)> {
         let missing = parts.iter().fold(Runs::default(), |all, part| all.union(&part.missing));
-        let known =
-            quilt::Patch::joined(&Vec::from_iter(parts.into_iter().map(|part| part.known.0)));
+        let (known, other): (Vec<_>, Vec<_>) =
+            parts.into_iter().map(|part| (part.known.0, part.other.0)).unzip();
+        let [known, other] = [known, other].map(|patches| fill::Patch::joined(&patches));
         let region = self.region(at, size);
         let [closed, open] = region.divide(missing);
-        let rest = Voids { known: Patch(known.within(&region.rims(&open))), missing: open };
-        let needed = OUTLINE_COPIES * (size_of_val(&*rest.missing) + rest.known.bytes()) as u64;
+        let rims = region.rims(&open);
+        let rest = Voids {
+            known: Patch(known.within(&rims)),
+            other: Patch(other.within(&rims.union(&open))),
+            missing: open,
+        };
+        let needed = OUTLINE_COPIES * (size_of_val(&*rest.missing) + rest.known.bytes()) as u64
+            + 2 * rest.other.bytes() as u64;
         if let Some(available) =
             self.memory.filter(|&memory| memory < needed && !rest.missing.is_empty())
         {
             let job = "Outlining the voids that cross chunks".into();
             return Err(Error::TooLarge { job, resource: "memory", needed, available });
         }
-        Ok((self.solve(call, home, closed, &known)?, rest))
+        Ok((self.solve(call, home, closed, &known, &other)?, rest))
     }
 
     fn solve(
@@ -105,7 +133,8 @@ impl Fill {
         call: Call,
         home: &Device,
         missing: Runs,
-        known: &quilt::Patch,
+        known: &fill::Patch,
+        other: &fill::Patch,
     ) -> Result<Patch> {
         let (cells, options) = (missing.cells(), &self.options);
         if cells == 0 || (self.may_be_empty && cells == self.raster.cells()) {
@@ -116,23 +145,29 @@ impl Fill {
             home.is_gpu() || (cells as u64).saturating_mul(MOST_CELL_BYTES) <= UNQUESTIONED_BYTES;
         let memory =
             self.memory.unwrap_or_else(|| if is_safe { u64::MAX } else { cpu::available_memory() });
-        let (mut mosaic, mut patches, mut largest) =
-            (Mosaic::new(self.raster, options, memory)?, Vec::new(), 0);
+        let (mut mosaic, mut patches) = (Mosaic::new(self.raster, options, memory)?, Vec::new());
+        let (mut largest, mut borrowed) = (0, 0);
         mosaic.add_rows(self.raster.height, missing.to_vec())?;
         mosaic.drain(u64::MAX, |problem, _| {
             let rim = known.within(problem.rim()).values;
             assert_eq!(rim.len(), problem.rim().cells(), "a rim's cells were not kept");
-            call.on_device(home, options.cost(problem.bytes()), |device| {
-                let (values, filled) =
-                    problem.solve(device, rim.clone(), options, &|_| call.check())?;
-                largest = largest.max(filled.largest_void);
-                patches.push(quilt::Patch { cells: filled.cells, values: values.into_vec()? });
-                Ok(())
-            })
+            call.on_device(
+                home,
+                options.cost(if problem.is_speckle() { 0 } else { problem.bytes() }),
+                |device| {
+                    let other = options.borrows.then(|| other.within(&problem.cells()));
+                    let (values, filled) =
+                        problem.solve(device, rim.clone(), other, options, &|_| call.check())?;
+                    (largest, borrowed) =
+                        (largest.max(filled.largest_void), borrowed + filled.report.borrowed);
+                    patches.push(fill::Patch { cells: filled.cells, values: values.into_vec()? });
+                    Ok(())
+                },
+            )
         })?;
         let patch =
-            if patches.len() == 1 { patches.remove(0) } else { quilt::Patch::joined(&patches) };
-        invention(patch.values.len(), largest, self.raster.cells()).map(call.warn);
+            if patches.len() == 1 { patches.remove(0) } else { fill::Patch::joined(&patches) };
+        invention(patch.values.len() - borrowed, largest, self.raster.cells()).map(call.warn);
         Ok(Patch(patch))
     }
 
@@ -157,7 +192,7 @@ impl Fill {
                 false => out.copy_from(&*chunk.bytes.cast()?)?,
             }
             for Patch(patch) in patches {
-                let quilt::Patch { cells, mut values } = patch.within(&own);
+                let fill::Patch { cells, mut values } = patch.within(&own);
                 if cells.is_empty() {
                     continue;
                 }
@@ -196,17 +231,19 @@ impl Patch {
     }
 
     pub fn from_bytes([cells, values]: [&[u8]; 2]) -> Self {
-        Self(quilt::Patch { cells: runs_in(cells), values: bytemuck::pod_collect_to_vec(values) })
+        Self(fill::Patch { cells: runs_in(cells), values: bytemuck::pod_collect_to_vec(values) })
     }
 }
 
 impl Voids {
-    pub fn as_bytes(&self) -> [&[u8]; 3] {
-        let [cells, values] = self.known.as_bytes();
-        [bytemuck::cast_slice(&self.missing), cells, values]
+    pub fn as_bytes(&self) -> [&[u8]; 5] {
+        let ([cells, values], [other_cells, other_values]) =
+            (self.known.as_bytes(), self.other.as_bytes());
+        [bytemuck::cast_slice(&self.missing), cells, values, other_cells, other_values]
     }
 
-    pub fn from_bytes([missing, cells, values]: [&[u8]; 3]) -> Self {
-        Self { missing: runs_in(missing), known: Patch::from_bytes([cells, values]) }
+    pub fn from_bytes([missing, cells, values, other_cells, other_values]: [&[u8]; 5]) -> Self {
+        let [known, other] = [[cells, values], [other_cells, other_values]].map(Patch::from_bytes);
+        Self { missing: runs_in(missing), known, other }
     }
 }

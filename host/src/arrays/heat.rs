@@ -1,21 +1,48 @@
 //! Heat, on a whole raster or for some steps on a window with a halo.
 
 use super::band::Values;
-use super::{Band, Call, Part, Target};
-use crate::device::choice::Cost;
+use super::{Band, Call, Part, Place, Target};
 use crate::grid::Window;
-use crate::ops::heat::{LOST_STEPS, Temperatures, check_steps, cost};
+use crate::ops::heat::{
+    Hooks, LOST_STEPS, Temperatures, check_steps, greatest_diffusivity, seam, steady,
+};
 use crate::{Cell, CellType, Device, HeatOptions, HeatRun, Precision, Result, Size};
 
 /// A run on a part of a raster, whose own border counts as insulated. That spoils one cell more with each step.
+/// The part's columns may go round.
 pub struct Heat<'a> {
     pub options: HeatOptions<'static>,
     pub part: Part,
     pub start: &'a Band<'a>,
     pub sources: Option<&'a Band<'a>>,
+    pub diffusivity: Option<&'a Band<'a>>,
 }
 
 impl Heat<'_> {
+    /// The most memory that a cell of a steady state takes.
+    pub const STEADY_CELL_BYTES: usize = steady::CELL_BYTES;
+
+    /// The options for a time among materials, given the [`greatest`](Self::greatest) of the whole raster.
+    pub fn among_materials(greatest: f64, seconds: f64, place: Place) -> HeatOptions<'static> {
+        HeatOptions {
+            greatest: Some(greatest),
+            ..HeatOptions::among_materials(seconds, place.measured())
+        }
+    }
+
+    /// The greatest diffusivity between two cells of a part. Fails if a cell's is negative or infinite.
+    pub fn greatest(diffusivity: &Band, part: Part, wraps: bool) -> Result<f64> {
+        let options =
+            HeatOptions { wrap: wraps, within: within(part), ..HeatOptions::steps(0, 0.0) };
+        let values = diffusivity.values::<f32>(diffusivity.bytes.device())?;
+        greatest_diffusivity(&values, &options)
+    }
+
+    /// Fails for a grid in degrees that does not go once round.
+    pub fn check_wrap(place: Place, raster: Size) -> Result<()> {
+        seam::check(place.geometry, raster.width)
+    }
+
     /// The steps that `options` come to on a raster, or why they cannot work on it.
     pub fn count_steps(options: &HeatOptions, raster: Size) -> Result<u64> {
         let steps = options.count_steps(raster)?;
@@ -31,65 +58,85 @@ impl Heat<'_> {
             row: top,
             size: Size::new(width - left - right, height - top - bottom),
         };
-        call.on_device(self.start.bytes.device(), self.cost(1), |device| {
-            let (start, sources) = self.values(device)?;
-            HeatRun::suits_f32(&start, &self.options(sources.as_deref()), core)
-        })
+        let trial =
+            Self { options: HeatOptions { precision: Precision::F32, ..self.options }, ..*self };
+        call.on_device(
+            self.start.bytes.device(),
+            self.options.cost(self.start.size(), 1, false),
+            |device| {
+                let run = trial.begin(call, device)?;
+                Ok(run.readings(core)?.is_some_and(|it| it.allow_f32(run.steps_left())))
+            },
+        )
     }
 
-    /// Takes the first `steps` steps, and writes floats.
-    pub fn run(&self, call: Call, steps: u64, out: &mut Target) -> Result<()> {
-        call.on_device(self.start.bytes.device(), self.cost(steps), |device| {
-            let mut run = self.begin(device)?;
+    /// Takes steps until each of the `stops`, which do not fall. There it has `write` lend it the floats for the stop with that index.
+    pub fn run(
+        &self,
+        call: Call,
+        stops: &[u64],
+        write: impl Fn(usize, &mut dyn FnMut(&mut Target) -> Result<()>) -> Result<()>,
+    ) -> Result<()> {
+        let steps = stops.last().copied().unwrap_or(0);
+        let cost = self.options.cost(self.start.size(), steps, self.options.takes_f64());
+        call.on_device(self.start.bytes.device(), cost, |device| {
+            let mut run = self.begin(call, device)?;
             let is_whole = steps == run.steps_left() && self.start.size() == self.part.raster;
-            let first = if is_whole { run.first_readings()? } else { None };
-            let mut left = steps;
-            while left > run.batch() {
-                // Steps that are only queued could not be interrupted.
-                run.advance(run.batch()).and_then(|()| device.synchronize())?;
-                left -= run.batch();
+            let (first, mut taken) = (if is_whole { run.first_readings()? } else { None }, 0);
+            for (index, &stop) in stops.iter().enumerate() {
+                while stop - taken > run.batch() {
+                    // Steps that are only queued could not be interrupted.
+                    run.advance(run.batch()).and_then(|()| device.synchronize())?;
+                    taken += run.batch();
+                    call.check()?;
+                }
+                run.advance(stop - std::mem::replace(&mut taken, stop))?;
+                write(index, &mut |out| export(&run, out))?;
                 call.check()?;
             }
-            run.advance(left)?;
             if first.map_or(Ok(false), |first| run.has_lost_steps(&first))? {
                 (call.warn)(LOST_STEPS.into());
             }
-            if out.cell_type == CellType::Float32 {
-                return out.cells()?.grid_mut().write_on(device, |out| run.export(out));
-            }
-            match run.into_result()? {
-                Temperatures::F64(result) => out.cells()?.copy_from(&result),
-                Temperatures::F32(result) => {
-                    let band = Band::of(&result);
-                    out.cells::<f64>()?.copy_from(&*band.values(device)?)
-                }
-            }
+            Ok(())
         })
     }
 
-    fn begin(&self, device: &Device) -> Result<HeatRun> {
+    fn begin(&self, call: Call, device: &Device) -> Result<HeatRun> {
+        let materials = self.diffusivity.map(|it| it.values(device)).transpose()?;
+        let options = HeatOptions {
+            materials: materials.as_deref(),
+            within: within(self.part),
+            ..self.options
+        };
+        let hooks = Hooks { progress: &|_| call.check(), ..Hooks::NONE };
         let fit_f32 =
             self.sources.into_iter().chain([self.start]).all(|band| band.meaning.fits_f32());
-        if self.options.precision == Precision::F64 && !fit_f32 {
+        if options.takes_f64() && !fit_f32 {
             let (start, sources) = self.values::<f64>(device)?;
-            return HeatRun::in_f64(&start, sources.as_deref(), &self.options(None));
+            return HeatRun::in_f64(&start, sources.as_deref(), &options, hooks);
         }
         let (start, sources) = self.values(device)?;
-        HeatRun::new(&start, &self.options(sources.as_deref()))
+        HeatRun::from_f32(&start, sources.as_deref(), &options, hooks)
     }
 
     fn values<F: Cell>(&self, device: &Device) -> Result<(Values<'_, F>, Option<Values<'_, F>>)> {
         Ok((self.start.values(device)?, self.sources.map(|it| it.values(device)).transpose()?))
     }
+}
 
-    fn options<'s>(&self, sources: Option<&'s crate::Grid<f32>>) -> HeatOptions<'s> {
-        let mut options: HeatOptions = self.options;
-        (options.sources, options.within) =
-            (sources, Some((self.part.raster, [self.part.column, self.part.row])));
-        options
+fn within(part: Part) -> Option<(Size, [usize; 2])> {
+    Some((part.raster, [part.column, part.row]))
+}
+
+fn export(run: &HeatRun, out: &mut Target) -> Result<()> {
+    if out.cell_type == CellType::Float32 {
+        return out.cells()?.grid_mut().write_on(run.device(), |out| run.export(out));
     }
-
-    fn cost(&self, steps: u64) -> Cost {
-        cost(self.start.size(), steps, 0, self.options.precision == Precision::F64)
+    match run.result()? {
+        Temperatures::F64(result) => out.cells()?.copy_from(&result),
+        Temperatures::F32(result) => {
+            let band = Band::of(&result);
+            out.cells::<f64>()?.copy_from(&*band.values(run.device())?)
+        }
     }
 }

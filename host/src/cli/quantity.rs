@@ -1,18 +1,8 @@
 //! Numbers, lengths and times, as users write them.
 
 use crate::Point;
+use crate::grid::time::TIMES;
 use crate::jobs::Length;
-
-const DAY: f64 = 86_400.0;
-/// The seconds in each unit. The year is the Julian one.
-const TIMES: [(&str, f64); 6] = [
-    ("s", 1.0),
-    ("min", 60.0),
-    ("h", 3600.0),
-    ("d", DAY),
-    ("y", 365.25 * DAY),
-    ("yr", 365.25 * DAY),
-];
 
 pub fn finite(text: &str) -> Result<f64, &'static str> {
     text.trim().parse().ok().filter(|number: &f64| number.is_finite()).ok_or("expected a number")

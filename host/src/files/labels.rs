@@ -19,6 +19,9 @@ use crate::CellType;
 /// The domains of metadata that are about the scene, rather than about how a file stores it.
 const DOMAINS: [&CStr; 3] = [c"IMD", c"IMAGERY", c"xml:XMP"];
 
+/// netCDF's number for that type.
+const DOUBLE: u8 = 6;
+
 /// How a result's values stand to its input's.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Meaning {
@@ -149,6 +152,34 @@ impl Labels {
         Ok(Self { items, domains, bands, variable })
     }
 
+    /// From one band's, those of a band for each of some `moments`. In netCDF they make the dimension `axis`.
+    pub fn over_time(mut self, axis: &str, unit: &str, moments: &[f64]) -> Self {
+        const DIMENSION: &str = "NETCDF_DIM_";
+        let (mut model, key, own) =
+            (self.bands.remove(0), format!("{DIMENSION}{axis}"), format!("{axis}#"));
+        self.items.remove(|key| key.starts_with(DIMENSION) || key.starts_with(&own));
+        model.items.remove(|key| key.starts_with(DIMENSION));
+        if model.items.get(VARIABLE).is_none() {
+            model.items.set(VARIABLE, "temperature");
+        }
+        let values = Vec::from_iter(moments.iter().map(f64::to_string)).join(",");
+        self.items.set(&format!("{DIMENSION}EXTRA"), format!("{{{axis}}}"));
+        self.items.set(&format!("{key}_DEF"), format!("{{{},{DOUBLE}}}", moments.len()));
+        self.items.set(&format!("{key}_VALUES"), format!("{{{values}}}"));
+        self.items.set(&format!("{own}axis"), "T");
+        if !unit.is_empty() {
+            self.items.set(&format!("{own}units"), unit);
+        }
+        let band = |moment: &f64| {
+            let description =
+                CString::new(format!("{axis} {moment} {unit}").trim_end()).unwrap_or_default();
+            let mut band = BandLabels { description, role: GCI_Undefined, ..model.clone() };
+            band.items.set(&key, moment);
+            band
+        };
+        Self { bands: moments.iter().map(band).collect(), variable: None, ..self }
+    }
+
     pub fn bands(&self) -> usize {
         self.bands.len()
     }
@@ -271,7 +302,6 @@ fn narrow_dimensions(items: &mut Items, band: &Items) {
 /// Makes doubles of the dimensions whose types came with netCDF-4, such as xarray's 64-bit times. GDAL
 /// would fail to write those, or write them wrongly.
 fn widen_dimensions(items: &mut Items) {
-    const DOUBLE: u8 = 6;
     for (key, value) in items.clone().iter() {
         if key.starts_with("NETCDF_DIM_")
             && key.ends_with("_DEF")

@@ -14,7 +14,7 @@ use super::convert::convert;
 use super::format::Format;
 use super::messages::strictly;
 use super::tiff::{self, Recipe};
-use super::{Destination, Georeference, Labels, geotiff, sidecars, warn};
+use super::{Destination, Georeference, Labels, Staged, geotiff, sidecars, warn};
 use crate::device::cpu;
 use crate::grid::Window;
 use crate::grid::encoding::{Encoding, Overflow, check_exceptions};
@@ -117,6 +117,10 @@ impl Sink {
             block,
             exceptions: Mutex::default(),
         })
+    }
+
+    pub fn staged(&self) -> &Staged {
+        &self.destination.staged
     }
 
     pub fn size(&self) -> Size {

@@ -120,6 +120,14 @@ impl Geometry {
         Self { transform, surface: Surface::METRES }
     }
 
+    /// On an ellipsoid, the degrees of longitude that so many columns span, and whether that is once round.
+    pub(crate) fn longitudes(self, columns: usize) -> Option<(f64, bool)> {
+        let Surface::Ellipsoid { degrees_per_unit, .. } = self.surface else { return None };
+        let across = self.transform.column_step.x.abs() * degrees_per_unit;
+        let span = across * columns as f64;
+        Some((span, (span - 360.0).abs() <= 0.25 * across))
+    }
+
     /// The metres from one column to the next, and from one row to the next, at a place in the grid.
     pub(crate) fn cell_size(self, column: f64, row: f64) -> DVec2 {
         DVec2::from(self.cell_steps(column, row).map(DVec2::length))

@@ -5,6 +5,7 @@ pub(crate) mod geometry;
 pub(crate) mod length;
 pub(crate) mod number;
 mod strided;
+pub(crate) mod time;
 mod view;
 mod window;
 

@@ -43,7 +43,7 @@ pub enum Flow {
     /// End a run of heat where it is, and write that. Other jobs go on.
     Finish,
     /// Write nothing, and fail with [`Error::Cancelled`](crate::Error::Cancelled). The job stops after
-    /// its present window, batch of steps or iteration. Reading or writing the grid of heat, and GDAL's
+    /// its present window, batch of steps or iteration. Reading or writing a whole grid of heat, and GDAL's
     /// copy to another format, run to their end first.
     Cancel,
 }

@@ -43,6 +43,7 @@ mod options;
 mod preview;
 mod proximity;
 mod report;
+mod shelf;
 mod strips;
 mod supervisor;
 mod terrain;

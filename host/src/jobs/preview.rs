@@ -75,31 +75,53 @@ impl Look {
         file: &Staged,
         go_on: impl Fn() -> Result<()>,
     ) -> Result<()> {
-        let shrink = Shrink::to_fit(raster.size(), LONGEST_SIDE);
-        let (factor, size) = (shrink.factor, shrink.pixels());
-        let piece =
-            Size::new(PIECE.width.next_multiple_of(factor), PIECE.height.next_multiple_of(factor));
-        let (mut means, mut values) = (vec![0.0; size.cells()], Vec::new());
-        let mut extremes = Extremes::NONE;
-        for window in Window::whole(raster.size()).split(piece) {
-            go_on()?;
-            values.resize(window.size.cells(), 0.0);
-            raster.read_values(1, window, &mut values)?;
-            extremes.include(&values);
-            let corner = &mut means[window.row / factor * size.width + window.column / factor..];
-            let shrink = Shrink { cells: window.size, factor };
-            cpu::with_threads(|| {
-                picture::shrink_into(shrink, &values, corner, size.width);
-                Ok(())
-            })?;
-        }
-        render(&Grid::from_vec(&Device::cpu(), size, means)?, self.style(|| Ok(extremes))?, file)
+        let read = |window, values: &mut [f32]| {
+            go_on().and_then(|()| raster.read_values(1, window, values))
+        };
+        self.draw_pieces(raster.size(), PIECE, read, file)
+    }
+
+    /// Draws a raster that is `read` in pieces of about this size.
+    pub fn draw_pieces(
+        &self,
+        size: Size,
+        piece: Size,
+        read: impl Fn(Window, &mut [f32]) -> Result<()>,
+        file: &Staged,
+    ) -> Result<()> {
+        let (means, extremes) = shrunk(Shrink::to_fit(size, LONGEST_SIDE), piece, read)?;
+        render(&means, self.style(|| Ok(extremes))?, file)
     }
 
     /// Draws a grid, on its own device.
     pub fn draw_grid(&self, grid: &Grid<f32>, file: &Staged) -> Result<()> {
         render(grid, self.style(|| Extremes::of(grid))?, file)
     }
+}
+
+/// The mean for each pixel of a raster that is `read` in pieces of about this size, and its cells' extremes.
+pub(super) fn shrunk(
+    shrink: Shrink,
+    piece: Size,
+    read: impl Fn(Window, &mut [f32]) -> Result<()>,
+) -> Result<(Grid<f32>, Extremes)> {
+    let (factor, size) = (shrink.factor, shrink.pixels());
+    let piece =
+        Size::new(piece.width.next_multiple_of(factor), piece.height.next_multiple_of(factor));
+    let (mut means, mut values) = (vec![0.0; size.cells()], Vec::new());
+    let mut extremes = Extremes::NONE;
+    for window in Window::whole(shrink.cells).split(piece) {
+        values.resize(window.size.cells(), 0.0);
+        read(window, &mut values)?;
+        extremes.include(&values);
+        let corner = &mut means[window.row / factor * size.width + window.column / factor..];
+        let shrink = Shrink { cells: window.size, factor };
+        cpu::with_threads(|| {
+            picture::shrink_into(shrink, &values, corner, size.width);
+            Ok(())
+        })?;
+    }
+    Ok((Grid::from_vec(&Device::cpu(), size, means)?, extremes))
 }
 
 fn render(grid: &Grid<f32>, style: Style, file: &Staged) -> Result<()> {

@@ -8,5 +8,6 @@ pub(crate) mod fill;
 mod ground;
 pub(crate) mod heat;
 pub(crate) mod outlook;
+mod pass;
 pub(crate) mod proximity;
 pub(crate) mod terrain;

@@ -2,6 +2,7 @@
 
 mod animation;
 mod colormap;
+mod legend;
 mod render;
 mod still;
 
@@ -9,5 +10,6 @@ pub(crate) use kernels_gpu::picture::{Range, Shrink};
 
 pub(crate) use self::animation::{AnimationFormat, Recorder};
 pub use self::colormap::Colormap;
-pub(crate) use self::render::{Extremes, Renderer, Style, shrink_into};
+pub(crate) use self::legend::{Footer, Legend};
+pub(crate) use self::render::{Extremes, Picture, Renderer, Style, shrink_into};
 pub(crate) use self::still::write_png;

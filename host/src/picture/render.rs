@@ -19,7 +19,7 @@ pub(crate) struct Style {
 /// Pixels, row after row, on the device that rendered them.
 pub(crate) struct Picture {
     pub size: Size,
-    colours: Buffer<Colour>,
+    pub(super) colours: Buffer<Colour>,
     pub(super) shades: Buffer<u8>,
 }
 

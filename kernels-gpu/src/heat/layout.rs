@@ -8,7 +8,7 @@ use crate::intrinsics::thread;
 use crate::unroll::unrolled;
 use crate::{Size, Span, SpanMut, kernel};
 
-/// Rows padded with missing cells to whole cache lines, so that no width is slower than another.
+/// Rows padded with missing cells, as a rule to whole cache lines, so that no width is slower than another.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Layout {
@@ -22,8 +22,12 @@ impl Layout {
     /// The cells in 64 bytes.
     pub const LINE: usize = 16;
 
-    pub fn of(size: Size) -> Self {
-        Self { size, pitch: size.width.next_multiple_of(Self::LINE) }
+    /// Narrow rows, which whole lines would lengthen by much, get only what a GPU's accesses need.
+    pub fn of(size: Size, on_gpu: bool) -> Self {
+        let (lines, least) =
+            (size.width.next_multiple_of(Self::LINE), if on_gpu { LANE_CELLS } else { 1 });
+        let is_narrow = lines - size.width > size.width / Self::LINE;
+        Self { size, pitch: if is_narrow { size.width.next_multiple_of(least) } else { lines } }
     }
 
     /// Cells, with the padding.

@@ -6,12 +6,15 @@
 //! arithmetic of [`rule`], as the CPU does, so neither the cut nor the grouping of steps changes a bit.
 //!
 //! That is all in `f32`. A [`gauge`] tells where that is too coarse, and [`double`] steps in `f64`.
+//! [`materials`] steps in either, with a diffusivity for each cell.
 
 #![allow(missing_docs, reason = "most fields of parameters need no more than their names")]
 
 pub mod double;
+mod exchange;
 pub mod gauge;
 pub mod layout;
+pub mod materials;
 pub mod rule;
 pub mod strip;
 mod sweep;

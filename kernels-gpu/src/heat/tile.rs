@@ -6,21 +6,21 @@
 
 use core::array::from_fn;
 
+pub use super::exchange::BLOCK;
+use super::exchange::{Exchange, offset, warp};
 use super::rule::{self, Cross, Rates};
 use super::sweep::{Cells, Sweep, with_first, with_last};
 use super::tuning::{HALO, LANE_CELLS, SPAN, TILE, TILE_WARPS};
 use super::{Layout, Role};
-use crate::intrinsics::shared::{Shared, dynamic_shared_mem};
+
 use crate::intrinsics::thread;
-use crate::intrinsics::warp::{WARP_SIZE, ballot, lane_1d, shuffle_down, shuffle_up};
+use crate::intrinsics::warp::{ballot, lane_1d, shuffle_down, shuffle_up};
 use crate::math::Real;
 use crate::unroll::unrolled;
 use crate::{Span, SpanMut, kernel};
 
-/// Threads in a block.
-pub const BLOCK: u32 = TILE_WARPS as u32 * WARP_SIZE;
-/// A first and a last row for each warp, for each of two steps.
-pub const SHARED_BYTES: usize = 2 * 2 * TILE_WARPS * SPAN * size_of::<f32>();
+/// The shared memory of a block.
+pub const SHARED_BYTES: usize = Exchange::<f32>::BYTES;
 
 const ROWS: usize = SPAN / TILE_WARPS;
 type Patch = [Cells; ROWS];
@@ -68,60 +68,11 @@ impl Place {
     }
 }
 
-#[inline(always)]
-fn warp() -> usize {
-    (thread::thread_idx_x() / WARP_SIZE) as usize
-}
-
-/// The column of this thread's patch in the square that is read for a tile.
-#[inline(always)]
-fn offset() -> usize {
-    lane_1d() as usize * LANE_CELLS
-}
-
 /// Whether this thread's patch is in the tile, rather than in its halo.
 #[inline(always)]
 fn is_own() -> bool {
     let tile = HALO..HALO + TILE;
     tile.contains(&offset()) & tile.contains(&(warp() * ROWS))
-}
-
-/// The first and last rows of each warp, on their way to its neighbours.
-struct Exchange(Shared<f32>);
-
-impl Exchange {
-    #[inline(always)]
-    fn first_row(warp: usize) -> usize {
-        warp % TILE_WARPS * 2 * SPAN + offset()
-    }
-
-    /// # Safety
-    /// The block has [`SHARED_BYTES`], and `step` counts the exchanges that it has finished.
-    #[inline(always)]
-    unsafe fn start(patch: &Patch, step: u32) -> Self {
-        // Steps alternate between two halves, so that one barrier is enough.
-        let half = dynamic_shared_mem::<f32>().after(step as usize % 2 * 2 * TILE_WARPS * SPAN);
-        // SAFETY: these places are this thread's, and a barrier has passed since they were read.
-        unsafe {
-            half.store(Self::first_row(warp()), patch[0]);
-            half.store(Self::first_row(warp()) + SPAN, patch[ROWS - 1]);
-        }
-        Self(half)
-    }
-
-    /// The rows above and below the patch. The block's outermost warps get meaningless ones.
-    ///
-    /// # Safety
-    /// The whole block reaches this call together.
-    #[inline(always)]
-    unsafe fn finish(self) -> (Cells, Cells) {
-        let above = Self::first_row(warp() + TILE_WARPS - 1) + SPAN;
-        // SAFETY: by this function's contract; the barrier follows the writes.
-        unsafe {
-            thread::sync_threads();
-            (self.0.load(above), self.0.load(Self::first_row(warp() + 1)))
-        }
-    }
 }
 
 /// A rule, with its coefficients for one patch.
@@ -134,7 +85,7 @@ trait Stepper {
 
     /// # Safety
     /// The whole block reaches this call together.
-    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange);
+    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange<f32>);
 }
 
 #[derive(Default)]
@@ -160,7 +111,7 @@ impl Stepper for Even {
 
     /// The first row comes last, so that there is work to do while the exchange is under way.
     #[inline(always)]
-    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange) {
+    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange<f32>) {
         const MIDDLE: usize = ROWS / 2;
         let (first, second) = (patch[0], patch[1]);
         // SAFETY: by this function's contract.
@@ -202,7 +153,7 @@ impl Stepper for Uneven {
     }
 
     #[inline(always)]
-    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange) {
+    unsafe fn step(&self, patch: &mut Patch, exchange: Exchange<f32>) {
         // SAFETY: by this function's contract.
         let (mut above, below) = unsafe { exchange.finish() };
         unrolled!(for row in 0..ROWS => {
@@ -292,7 +243,7 @@ unsafe fn step_tile<S: Stepper>(p: Params) {
             p.prefetch(thread::block_idx_x() + p.resident);
         }
         for step in 0..p.steps {
-            let exchange = Exchange::start(&patch, step);
+            let exchange = Exchange::start(patch[0], patch[ROWS - 1], step);
             stepper.step(&mut patch, exchange);
         }
         unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) && is_own() {

@@ -1,7 +1,8 @@
 //! Every tuning constant of `heat`. None of them changes a result.
 //!
-//! They were tuned on an H100 and a Zen 3. The GPU's need no more than sm_75 has: 255 registers a
-//! thread, 65,536 a block, and 26 KiB of shared memory.
+//! They were tuned on an H100 and on Zen 3 and 5, but those of materials have not been timed on a GPU.
+//! The GPU's need no more than sm_75 has: 255 registers a
+//! thread, 65,536 a block, and 32 KiB of shared memory.
 
 /// Cells that a lane owns in a row: one 16-byte access.
 pub const LANE_CELLS: usize = 4;
@@ -29,6 +30,19 @@ pub const DOUBLE_ROWS: usize = 16;
 /// while the other waits for memory.
 pub const DOUBLE_WARPS: usize = 4;
 
+/// The shape of a tile among materials.
+#[derive(Clone, Copy)]
+pub struct MaterialTile {
+    /// The rows that a warp owns. Each costs 17 registers, or twice that in `f64`.
+    pub rows: usize,
+    /// The margin, and so the most steps in one launch: a multiple of [`LANE_CELLS`].
+    pub halo: usize,
+}
+
+/// Among materials, in `f32` and in `f64`: the largest tiles that spill no register.
+pub const MATERIAL_TILE: MaterialTile = MaterialTile { rows: 12, halo: 12 };
+pub const MATERIAL_DOUBLE_TILE: MaterialTile = MaterialTile { rows: 5, halo: 8 };
+
 /// Threads in a block of the kernels that only copy.
 pub const COPY_BLOCK: u32 = 256;
 
@@ -38,7 +52,7 @@ pub const CPU_STEPS: usize = 15;
 pub const CPU_SPAN: usize = 256;
 /// The margin of such a strip: at least [`CPU_STEPS`], in whole cache lines.
 pub const CPU_HALO: usize = 16;
-/// Cells that the CPU steps between two checks for subnormal results.
+/// Cells that the CPU steps between two checks for subnormal results, once it has met one.
 pub const CPU_CHUNK: usize = 64;
 /// The fewest and the most rows that a core takes at a time.
 pub const CPU_BAND_ROWS: (usize, usize) = (32, 512);
@@ -51,6 +65,10 @@ pub const CPU_DOUBLE_STEPS: usize = 8;
 pub const CPU_DOUBLE_SPAN: usize = 192;
 /// In `f64`: cells that take the quick path together, if they have all their links.
 pub const CPU_DOUBLE_CHUNK: usize = 32;
+
+/// Among materials: steps that the CPU takes at once, and cells across a strip with both margins.
+pub const CPU_MATERIAL_STEPS: usize = 6;
+pub const CPU_MATERIAL_SPAN: usize = 128;
 
 const _: () = assert!(STRIP_STEPS <= HALO && CPU_STEPS <= CPU_HALO);
 const _: () = assert!(HALO.is_multiple_of(LANE_CELLS) && SPAN.is_multiple_of(TILE_WARPS));

@@ -1,6 +1,7 @@
 """Cutting Dask arrays, and running a function on each block."""
 
 import math
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -51,21 +52,37 @@ def recut(array: Any, rows: Any, columns: Any) -> Any:
     return rechunked(array, (*array.chunks[:-2], rows, columns))
 
 
-def with_halo(arrays: list[Any], depth: int) -> list[Any]:
+def with_halo(arrays: list[Any], depth: int, wrap: bool = False) -> list[Any]:
+    """With `wrap`, the halos of several columns of chunks go round."""
+
     def overlap(array: Any) -> Any:
-        axes = (axis for axis in (array.ndim - 2, array.ndim - 1) if array.numblocks[axis] > 1)
-        return da.overlap.overlap(array, dict.fromkeys(axes, depth), "none", allow_rechunk=False)
+        axes = [axis for axis in (array.ndim - 2, array.ndim - 1) if array.numblocks[axis] > 1]
+        ends = dict.fromkeys(range(array.ndim), "none")
+        if wrap and array.numblocks[-1] > 1:
+            ends[array.ndim - 1] = "periodic"
+        return da.overlap.overlap(array, dict.fromkeys(axes, depth), ends, allow_rechunk=False)
 
     return [overlap(array) for array in arrays]
 
 
-def halo(cuts: list[list[int]], at: Any, depth: int) -> tuple[int, int, int, int]:
+def halo(
+    cuts: list[list[int]], at: Any, depth: int, wrap: bool = False
+) -> tuple[int, int, int, int]:
     """To the left, right, top and bottom of the chunk that starts at this row and column."""
     (top, bottom), (left, right) = (
         (depth * (start > 0), depth * (start < axis[-2]))
         for start, axis in zip(at, cuts, strict=True)
     )
-    return left, right, top, bottom
+    return (depth, depth, top, bottom) if wrap and left + right else (left, right, top, bottom)
+
+
+def worker_memory() -> int | None:
+    """A thread's share of half this worker's limit. The other half holds chunks."""
+    try:
+        worker = sys.modules["distributed"].get_worker()
+    except (KeyError, ValueError):
+        return None
+    return (worker.memory_manager.memory_limit or 0) // 2 // worker.state.nthreads or None
 
 
 def blank(array: Any) -> Any:

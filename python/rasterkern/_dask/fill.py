@@ -6,7 +6,6 @@ regions make a larger one, which does the same. Each chunk then takes what those
 
 import itertools
 import operator
-import sys
 from functools import partial
 from typing import Any
 
@@ -16,21 +15,26 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
 from .. import _core
+from .._add import FLOAT64, converted
 from .._fill import Filling, filled
 from .._libraries import NumPy, Raster
-from .blocks import edges, merged, one_by_one, rechunked, recut
+from .blocks import edges, merged, one_by_one, rechunked, recut, worker_memory
 
 # A smaller chunk would be little but its frame.
 LEAST_SIDE = 8
 
 
-def fill_lazily(library: NumPy, raster: Raster, filling: Filling) -> Any:
+def fill_lazily(library: NumPy, raster: Raster, other: Raster | None, filling: Filling) -> Any:
     _core.check_fill(filling)
     chunks = raster.cells.chunks
     cells = recut(one_by_one(raster.cells), *(merged(axis, LEAST_SIDE) for axis in chunks[-2:]))
     rows, columns = (edges(axis) for axis in cells.chunks[-2:])
     shared = library.worker, filling, raster[1:]
-    token = tokenize(cells, *shared)
+    arrays = [cells]
+    if other is not None:
+        values = da.broadcast_to(converted(library, other, FLOAT64).cells, cells.shape)
+        arrays.append(rechunked(values, cells.chunks))
+    token = tokenize(*arrays, *shared)
     settled, patched, rest, name = (
         f"fill-{it}-{token}" for it in ("settle", "patch", "rest", "apply")
     )
@@ -46,8 +50,8 @@ def fill_lazily(library: NumPy, raster: Raster, filling: Filling) -> Any:
             at, key = (rows[i], columns[j]), (*plane, level, i, j)
             size = rows[i:][: side + 1][-1] - at[0], columns[j:][: side + 1][-1] - at[1]
             if level == 0:
-                chunk = (cells.name, *plane, i, j)
-                graph[settled, *key] = (partial(settle_chunk, *shared, at, size), chunk)
+                chunk, *others = ((array.name, *plane, i, j) for array in arrays)
+                graph[settled, *key] = (partial(settle_chunk, *shared, at, size), chunk, *others)
                 above = [
                     (patched, *plane, it, i >> it << it, j >> it << it) for it in range(levels)
                 ]
@@ -60,18 +64,9 @@ def fill_lazily(library: NumPy, raster: Raster, filling: Filling) -> Any:
             graph[patched, *key] = (operator.itemgetter(0), (settled, *key))
             graph[rest, *key] = (operator.itemgetter(1), (settled, *key))
 
-    layers = HighLevelGraph.from_collections(name, graph, [cells])
+    layers = HighLevelGraph.from_collections(name, graph, arrays)
     meta = np.asarray(cells._meta) if cells.dtype.kind == "f" else cells._meta
     return rechunked(da.Array(layers, name, cells.chunks, meta=meta), chunks)
-
-
-def worker_memory() -> int | None:
-    """A thread's share of half this worker's limit. The other half holds chunks."""
-    try:
-        worker = sys.modules["distributed"].get_worker()
-    except (KeyError, ValueError):
-        return None
-    return (worker.memory_manager.memory_limit or 0) // 2 // worker.state.nthreads or None
 
 
 def settle(library: NumPy, filling: Filling, at: Any, size: Any, parts: list[Any]) -> Any:
@@ -86,9 +81,10 @@ def settle(library: NumPy, filling: Filling, at: Any, size: Any, parts: list[Any
 
 
 def settle_chunk(
-    library: NumPy, filling: Filling, rest: Any, at: Any, size: Any, cells: Any
+    library: NumPy, filling: Filling, rest: Any, at: Any, size: Any, cells: Any, other: Any = None
 ) -> Any:
-    voids = _core.fill_survey(library.site, filling, library.source(Raster(cells, *rest)), at)
+    lent = None if other is None else library.source(Raster(other))
+    voids = _core.fill_survey(library.site, filling, library.source(Raster(cells, *rest)), lent, at)
     return settle(library, filling, at, size, [voids])
 
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import dask.array as da
@@ -9,8 +10,19 @@ import numpy as np
 
 from .. import _core
 from .._add import FLOAT32, FLOAT64, converted
+from .._heat import Run, Scene
 from .._libraries import NumPy, Raster
-from .blocks import each_block, edges, halo, merged, one_by_one, rechunked, recut, with_halo
+from .blocks import (
+    each_block,
+    edges,
+    halo,
+    merged,
+    one_by_one,
+    rechunked,
+    recut,
+    with_halo,
+    worker_memory,
+)
 
 # `auto` judges squares of this side, so chunks start at their corners, and none is smaller.
 SQUARE = 32
@@ -22,40 +34,60 @@ STEPS_AT_ONCE = 16
 MOST_ROUNDS, MOST_BLOCKS = 1000, 1_000_000
 
 
-def diffuse_lazily(library: NumPy, scene: list[Raster], run: Any, dtype: np.dtype) -> Any:
-    like, precision = scene[0].cells, run[2]
-    size, steps = like.shape[-2:], _core.heat_steps(run, like.shape[-2:])
+def diffuse_lazily(library: NumPy, scene: Scene, run: Run, stops: list[int], dtype: Any) -> Any:
+    """The temperatures after each of `stops` steps, along a new first dimension."""
+    like, precision, is_steady = scene.start.cells, run.precision, run.is_steady
+    size, steps = like.shape[-2:], stops[-1]
     rows, columns = squarish(like.chunks[-2:], SQUARE if precision == "auto" else 1)
+    if is_steady:
+        rows, columns = ((side,) for side in size)
     sides = [max(axis) for axis in (rows, columns) if len(axis) > 1]
     depth = max(min(sides, default=0) // SIDES_PER_HALO // STEPS_AT_ONCE, 1) * STEPS_AT_ONCE
     depth = depth if sides else max(steps, 1)
-    rounds, blocks = math.ceil(steps / depth), math.prod(like.shape[:-2]) * len(rows) * len(columns)
+    rounds = max(math.ceil(steps / depth), len(stops))
+    blocks = math.prod(like.shape[:-2]) * len(rows) * len(columns)
     if rounds > min(MOST_ROUNDS, max(MOST_BLOCKS // blocks, 1)):
         raise ValueError(
             f"{steps} steps take {rounds} rounds on {blocks} chunks, which is too many for Dask; "
             "use larger chunks or fewer steps."
         )
 
-    def decoded(raster: Raster) -> Any:
-        values = converted(library, raster, FLOAT64 if precision == "f64" else FLOAT32).cells
-        return recut(one_by_one(da.broadcast_to(values, like.shape)), rows, columns)
+    def decoded(raster: Raster, dtype: Any) -> Any:
+        values = da.broadcast_to(converted(library, raster, dtype).cells, like.shape)
+        return recut(one_by_one(values), rows, columns)
 
-    state, *sources = map(decoded, scene)
-    place = Chunks(library.worker, run, size, rows, columns)
+    wide = FLOAT64 if precision == "f64" else FLOAT32
+    state, *fixed = (
+        decoded(raster, dtype)
+        for raster, dtype in zip(scene, (wide, wide, FLOAT32), strict=True)
+        if raster is not None
+    )
+    place = Chunks(library.worker, run, size, rows, columns, [it is not None for it in scene])
     suits = da.from_array(np.full((1,) * like.ndim, precision == "f32"))
     if precision == "auto":
         counts = (1,) * len(rows), (1,) * len(columns)
-        verdicts = each_block(place.suits_f32, with_halo([state, *sources], SQUARE), bool, *counts)
+        verdicts = each_block(place.suits_f32, with_halo([state, *fixed], SQUARE), bool, *counts)
         suits = verdicts.all((-2, -1), keepdims=True)
 
-    sources = with_halo(sources, depth)
-    for done in range(0, max(steps, 1), depth):
-        is_last = done + depth >= steps
-        kept = dtype if is_last else FLOAT32 if precision == "f32" else FLOAT64
-        advance = partial(place.advance, depth, min(depth, steps - done), kept)
-        arrays = [*with_halo([state], depth), suits, *sources]
-        state = each_block(advance, arrays, kept, rows, columns)
-    return rechunked(state, like.chunks)
+    fixed, frames = with_halo(fixed, depth, run.wrap), []
+    kept = FLOAT32 if precision == "f32" else FLOAT64
+    for begun, stop in pairwise([0, *stops]):
+        # Even without steps there is a round, which applies the sources.
+        for done in range(begun, max(stop, begun + 1), depth):
+            advance = partial(place.advance, depth, min(depth, stop - done), kept)
+            arrays = [*with_halo([state], depth, run.wrap), suits, *fixed]
+            state = each_block(advance, arrays, kept, rows, columns)
+        frames.append(rechunked(state.astype(dtype), like.chunks))
+    return da.stack(frames)
+
+
+def greatest_in_chunks(library: NumPy, diffusivity: Raster, wrap: bool) -> float:
+    """Computes the greatest diffusivity between two neighbours."""
+    values = one_by_one(converted(library, diffusivity, FLOAT32).cells)
+    rows, columns = values.chunks[-2:]
+    place = Chunks(library.worker, Run((), False, wrap, ""), values.shape[-2:], rows, columns, [])
+    counts = (1,) * len(rows), (1,) * len(columns)
+    return float(each_block(place.greatest, with_halo([values], 1, wrap), float, *counts).max())
 
 
 def squarish(chunks: Any, multiple: int) -> list[tuple[int, ...]]:
@@ -68,37 +100,59 @@ def squarish(chunks: Any, multiple: int) -> list[tuple[int, ...]]:
 
 
 class Chunks:
-    """A run's chunks, and what a task does with one."""
+    """A run's chunks, and what a task does with one. `has` says which of a scene's rasters come."""
 
-    def __init__(self, library: NumPy, run: Any, size: Any, rows: Any, columns: Any) -> None:
-        self.library, self.run, self.size = library, run, size
+    def __init__(
+        self, library: NumPy, run: Run, size: Any, rows: Any, columns: Any, has: list[bool]
+    ) -> None:
+        self.library, self.size, self.has, self.wrap = library, size, has, run.wrap
+        # Several columns of chunks wrap by their halos.
+        self.run = run._replace(wrap=run.wrap and len(columns) == 1)
         self.edges = [edges(rows), edges(columns)]
 
-    def lend(self, at: Any, depth: int, start: np.ndarray, sources: Any) -> tuple[Any, Any]:
-        left, _, top, _ = halo(self.edges, at, depth)
-        held = None if sources is None else self.library.source(Raster(sources))
-        return (self.size, (at[0] - top, at[1] - left)), (self.library.source(Raster(start)), held)
+    def corner(self, index: Any) -> list[int]:
+        return [axis[number] for number, axis in zip(index, self.edges, strict=True)]
 
-    def suits_f32(self, index: Any, start: np.ndarray, sources: Any = None) -> np.ndarray:
-        at = [axis[number] for number, axis in zip(index, self.edges, strict=True)]
-        part, scene = self.lend(at, SQUARE, start, sources)
+    def part(self, at: Any, depth: int) -> Any:
+        left, _, top, _ = halo(self.edges, at, depth, self.wrap)
+        return self.size, (at[0] - top, (at[1] - left) % self.size[1])
+
+    def lend(self, *arrays: np.ndarray) -> Any:
+        each = iter(arrays)
+        return tuple(self.library.source(Raster(next(each))) if it else None for it in self.has)
+
+    def greatest(self, index: Any, cells: np.ndarray) -> np.ndarray:
+        part, lent = self.part(self.corner(index), 1), self.library.source(Raster(cells))
+        own = _core.greatest_diffusivity(self.library.site, part, lent, self.run.wrap)
+        return np.full((1,) * cells.ndim, own)
+
+    def suits_f32(self, index: Any, *arrays: np.ndarray) -> np.ndarray:
+        at, scene = self.corner(index), self.lend(*arrays)
         suits = _core.heat_suits_f32(
-            self.library.site, self.run, part, scene, halo(self.edges, at, SQUARE)
+            self.library.site, self.run, self.part(at, SQUARE), scene, halo(self.edges, at, SQUARE)
         )
-        return np.full((1,) * start.ndim, suits)
+        return np.full((1,) * arrays[0].ndim, suits)
 
     def advance(
-        self,
-        depth: int,
-        steps: int,
-        dtype: Any,
-        at: Any,
-        start: Any,
-        suits: Any,
-        sources: Any = None,
+        self, depth: int, steps: int, dtype: Any, at: Any, start: Any, suits: Any, *fixed: Any
     ) -> np.ndarray:
-        (part, scene), out = self.lend(at, depth, start, sources), np.empty(start.shape, dtype)
-        run = (*self.run[:2], "f32" if suits.item() else "f64")
-        _core.heat(self.library.site, run, part, scene, steps, self.library.lend(out))
-        (left, right, top, bottom), (height, width) = halo(self.edges, at, depth), out.shape[-2:]
-        return out[..., top : height - bottom, left : width - right].copy()
+        if self.run.is_steady:
+            check_steady(start.size)
+        run = self.run._replace(precision="f32" if suits.item() else "f64")
+        part, scene, out = (
+            self.part(at, depth),
+            self.lend(start, *fixed),
+            np.empty_like(start, dtype, "C"),
+        )
+        _core.heat(self.library.site, run, part, scene, [steps], self.library.lend(out))
+        left, right, top, bottom = halo(self.edges, at, depth, self.wrap)
+        return out[..., top : out.shape[-2] - bottom, left : out.shape[-1] - right].copy()
+
+
+def check_steady(cells: int) -> None:
+    needed, available = cells * _core.STEADY_CELL_BYTES, worker_memory()
+    if available is not None and needed > available:
+        raise MemoryError(
+            f"One task solves a whole steady state, which needs {needed >> 20} MiB, and it has "
+            f"{available >> 20}; give the workers more memory or fewer threads."
+        )

@@ -18,14 +18,18 @@ use rasterkern::cli::console::Console;
 #[command(after_help = "Examples:
   rasterkern fill N42E001.hgt.zip -o filled.tif --preview filled.png
   rasterkern fill mosaic.vrt --enclosed-only --memory 2G -o filled.tif --co COMPRESS=DEFLATE
-  rasterkern fill rainfall.tif --method laplace --max-distance 5000 -o filled.tif")]
+  rasterkern fill rainfall.tif --method laplace --max-distance 5000 -o filled.tif
+  rasterkern fill lidar.tif --from srtm.tif --resample cubic -o filled.tif")]
 pub(super) struct Arguments {
     /// The raster with voids
     #[arg(value_name = "IN", value_hint = clap::ValueHint::FilePath)]
     pub input: PathBuf,
     #[command(flatten)]
     pub output: Output,
-    /// smooth carries slopes into a void; laplace never leaves the range of the void's rim
+    /// A second model, whose shape the voids take, shifted to meet their rims. On another grid it needs --resample
+    #[arg(long, value_name = "OTHER", value_hint = clap::ValueHint::FilePath)]
+    pub from: Option<PathBuf>,
+    /// smooth carries slopes into a void; laplace never leaves the range of the void's rim; nearest copies a cell, for class codes
     #[arg(long, default_value = "smooth", value_parser = method())]
     method: FillMethod,
     /// How far a cell may be from the exact surface, in the data's units [default: 0.01, or what the
@@ -45,13 +49,16 @@ pub(super) struct Arguments {
 }
 
 fn method() -> impl TypedValueParser<Value = FillMethod> {
-    PossibleValuesParser::new(["smooth", "laplace"])
-        .map(|word| if word == "laplace" { FillMethod::Laplace } else { FillMethod::Smooth })
+    PossibleValuesParser::new(["smooth", "laplace", "nearest"]).map(|word| match word.as_str() {
+        "laplace" => FillMethod::Laplace,
+        "nearest" => FillMethod::Nearest,
+        _ => FillMethod::Smooth,
+    })
 }
 
 pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
     let mut job = FillJob::new(arguments.input, arguments.output.path);
-    job.method = arguments.method;
+    (job.from, job.method) = (arguments.from, arguments.method);
     job.tolerance = arguments.tolerance;
     job.enclosed_only = arguments.enclosed_only;
     job.max_distance = arguments.max_distance;
@@ -60,17 +67,26 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
 
     let report = job.run(|event| console.hear(event))?;
     let FillSummary { filled, cells_left: left, batches, .. } = report.summary;
-    let FillReport { voids, cells, iterations, residual, error, .. } = filled;
+    let FillReport { voids, cells, borrowed, iterations, residual, error, .. } = filled;
+    let lent = job
+        .from
+        .iter()
+        .map(|other| format!(" ({borrowed} from {})", other.display()))
+        .collect::<String>();
+    let solver = match job.method {
+        FillMethod::Nearest => String::new(),
+        _ => format!(
+            "; {iterations} iterations, residual {residual:.1e}, estimated error {error:.1e}"
+        ),
+    };
     let summary = match cells + left {
         0 => "no voids, so a copy".into(),
-        _ => format!(
-            "{voids} void(s), {cells} cells filled, {left} left; {iterations} iterations, \
-             residual {residual:.1e}, estimated error {error:.1e}"
-        ),
+        _ => format!("{voids} void(s), {cells} cells filled{lent}, {left} left{solver}"),
     };
     let fields = json!({
         "voids": voids,
         "cells_filled": cells,
+        "cells_borrowed": borrowed,
         "cells_left": left,
         "iterations": iterations,
         "residual": residual,

@@ -21,14 +21,16 @@ use rasterkern::cli::quantity::seconds;
 /// missing cell.
 #[derive(Clone, clap::Args)]
 #[command(
-    group = ArgGroup::new("result").args(["output", "animate", "view", "preview"]).required(true).multiple(true),
-    mut_arg("units", |units| units.requires("time").conflicts_with_all(["steps", "rate"])),
-    mut_arg("cell_size", |size| size.requires("time").conflicts_with_all(["steps", "rate"])),
+    group = ArgGroup::new("result").args(["output", "animate", "view", "frames_to", "preview"]).required(true).multiple(true),
+    group = ArgGroup::new("ground").args(["time", "steady"]),
+    mut_arg("units", |units| units.requires("ground").conflicts_with_all(["steps", "rate"])),
+    mut_arg("cell_size", |size| size.requires("ground").conflicts_with_all(["steps", "rate"])),
     after_help = "Examples:
   rasterkern heat --view
   rasterkern heat --animate scene.gif --frames 200 --frame-size 512
   rasterkern heat start.tif --sources heaters.tif --steps 5000 -o end.tif
-  rasterkern heat N44W072.hgt --diffusivity 1e-9 --time 3e13 -o worn.tif"
+  rasterkern heat N44W072.hgt --diffusivity 1e-9 --time 3e13 -o worn.tif
+  rasterkern heat start.tif --diffusivity rock.tif --sources heaters.tif --steady -o settled.tif"
 )]
 pub(super) struct Arguments {
     /// The first temperatures [default: the built-in scene]
@@ -43,18 +45,24 @@ pub(super) struct Arguments {
     /// Let a zero among the sources hold its cell at zero
     #[arg(long, requires = "sources")]
     zero_is_source: bool,
-    /// How many steps to take: at most 1e10, and 1e17 over all cells [default: 90; with --animate 100 frames; with --view until it is closed]
+    /// How many steps to take: at most 1e10, and 1e17 over all cells [default: 90; with --animate or --frames-to 100 frames; with --view until it is closed]
     #[arg(long, value_name = "N")]
     steps: Option<u64>,
     /// The rate of a step: above 0, and at most 0.25
     #[arg(long, value_name = "R", default_value = "0.25")]
     rate: f32,
-    /// With --time, in place of steps and rate: square metres a second, on cells of their true size
-    #[arg(long, value_name = "M2_PER_S", requires = "time", conflicts_with_all = ["steps", "rate"])]
-    diffusivity: Option<f64>,
+    /// With --time or --steady, in place of steps and rate: square metres a second, on cells of their true size. A number, or a file with one for each cell
+    #[arg(long, value_name = "M2_PER_S|FILE", requires = "ground", conflicts_with_all = ["steps", "rate"])]
+    pub diffusivity: Option<PathBuf>,
     /// How long heat flows at --diffusivity: in seconds, or such as 90min, 3d or 1e6yr
     #[arg(long, value_name = "SECONDS", value_parser = seconds, requires = "diffusivity", conflicts_with_all = ["steps", "rate"])]
     time: Option<f64>,
+    /// Solve for the state that heat settles in
+    #[arg(long, conflicts_with_all = ["steps", "rate"])]
+    steady: bool,
+    /// Let the last column border on the first, as at the antimeridian of a global grid
+    #[arg(long)]
+    wrap: bool,
     /// The numbers to compute in. auto is f32 for steps; for a --time it is f64 unless f32 is sure to do
     #[arg(long, default_value = "auto", value_parser = precision())]
     precision: Precision,
@@ -66,6 +74,15 @@ pub(super) struct Arguments {
     /// Show the run in a window. Space pauses it, and Esc ends it
     #[arg(long, help_heading = "Watching")]
     pub view: bool,
+    /// Write the frames as data: a band for each, or in netCDF a step of time
+    #[arg(long, value_name = "FILE", help_heading = "Watching")]
+    pub frames_to: Option<PathBuf>,
+    /// Draw the scale of colours beneath each frame
+    #[arg(long, alias = "colourbar", help_heading = "Watching")]
+    colorbar: bool,
+    /// Write the step or the time beneath each frame
+    #[arg(long, help_heading = "Watching")]
+    clock: bool,
     /// How many frames the run has, at most 1e8. With --steps or --time, they share its steps
     #[arg(long, value_name = "N", help_heading = "Watching")]
     frames: Option<NonZeroU64>,
@@ -93,7 +110,11 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
     (job.input, job.output) = (arguments.input, arguments.output);
     (job.sources, job.zero_is_source) = (arguments.sources, arguments.zero_is_source);
     (job.steps, job.rate) = (arguments.steps, arguments.rate);
-    (job.diffusivity, job.time) = (arguments.diffusivity, arguments.time);
+    job.diffusivity = arguments.diffusivity.as_ref().and_then(|word| word.to_str()?.parse().ok());
+    job.diffusivity_file = arguments.diffusivity.filter(|_| job.diffusivity.is_none());
+    (job.time, job.steady, job.wrap) = (arguments.time, arguments.steady, arguments.wrap);
+    (job.frames_to, job.colorbar, job.clock) =
+        (arguments.frames_to, arguments.colorbar, arguments.clock);
     (job.precision, job.units) = (arguments.precision, arguments.units.into());
     (job.animate, job.view, job.frame_size) =
         (arguments.animate, arguments.view, arguments.frame_size);
@@ -118,10 +139,14 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
     drop(viewer);
     let report = failure.map_or(report, Err)?;
 
-    let HeatSummary { steps, precision, .. } = report.summary;
+    let HeatSummary { steps, precision, iterations, .. } = report.summary;
     let in_f64 = precision == Precision::F64;
     let mut summary = format!("{steps} steps{}", if in_f64 { " of f64" } else { "" });
     let mut fields = json!({ "steps": steps, "precision": if in_f64 { "f64" } else { "f32" } });
+    if job.steady {
+        summary = format!("the steady state, in {iterations} iterations");
+        fields["iterations"] = iterations.into();
+    }
     if rates.frames() > 0 {
         summary += &format!(" in {} frames, {rates}", rates.frames());
         fields["frames"] = rates.frames().into();

@@ -59,8 +59,10 @@ impl Operation {
             Self::Add(it) => it.operands.iter().map(Path::new).collect(),
             Self::Calc(it) => it.inputs.iter().map(|(_, file)| file.as_path()).collect(),
             Self::Distance(distance::Arguments { input, .. })
-            | Self::Proximity(proximity::Arguments { input, .. })
-            | Self::Fill(fill::Arguments { input, .. }) => vec![input],
+            | Self::Proximity(proximity::Arguments { input, .. }) => vec![input],
+            Self::Fill(it) => {
+                [&it.input].into_iter().chain(&it.from).map(PathBuf::as_path).collect()
+            }
             Self::Slope(terrain::Slope { model, .. })
             | Self::Aspect(terrain::Aspect { model, .. })
             | Self::Hillshade(terrain::Hillshade { model, .. }) => vec![&model.input],
@@ -71,7 +73,11 @@ impl Operation {
                     .map(PathBuf::as_path);
                 [&it.friction].into_iter().chain(&it.to).map(Path::new).chain(files).collect()
             }
-            Self::Heat(it) => it.input.iter().chain(&it.sources).map(PathBuf::as_path).collect(),
+            Self::Heat(it) => [&it.input, &it.sources, &it.diffusivity]
+                .into_iter()
+                .flatten()
+                .map(PathBuf::as_path)
+                .collect(),
         }
     }
 
@@ -96,7 +102,7 @@ impl Operation {
                 it.direction.clone(),
                 it.lines.clone(),
             ],
-            Self::Heat(it) => vec![it.output.clone(), it.animate.clone()],
+            Self::Heat(it) => vec![it.output.clone(), it.animate.clone(), it.frames_to.clone()],
         };
         own.into_iter().chain([self.common().preview.clone()]).flatten().collect()
     }

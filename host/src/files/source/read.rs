@@ -131,10 +131,14 @@ impl Source {
         }
     }
 
-    /// A whole band, as [`Self::read_values`] gives it.
+    /// A window, as [`Self::read_values`] gives it.
+    pub fn read_window<F: Cell>(&self, band: usize, window: Window) -> Result<Vec<F>> {
+        let mut values = cpu::zeroed(window.size.cells())?;
+        self.read_values(band, window, &mut values).map(|()| values)
+    }
+
+    /// Likewise, a whole band.
     pub fn read_all<F: Cell>(&self, band: usize) -> Result<Vec<F>> {
-        let mut values = cpu::zeroed(self.size().cells())?;
-        self.read_values(band, Window::whole(self.size()), &mut values)?;
-        Ok(values)
+        self.read_window(band, Window::whole(self.size()))
     }
 }

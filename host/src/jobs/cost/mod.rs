@@ -3,7 +3,7 @@
 mod land;
 mod places;
 mod results;
-mod shelf;
+
 mod strips;
 
 use std::path::PathBuf;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::land::Land;
-use super::shelf::Kind;
+use super::strips::LABELS;
 use super::strips::{SOLVING, Strips};
 use crate::device::cpu;
 use crate::files::Sink;
@@ -61,12 +61,12 @@ impl Sinks {
             let labels = label(job, land, strips, index, &mut waiting)?;
             strips.shelf.as_ref().map_or_else(
                 || write(index, &labels),
-                |shelf| shelf.put(Kind::Labels, plan.own(index).start, &labels),
+                |shelf| shelf.put(LABELS, plan.own(index).start, &labels),
             )?;
         }
         if let Some(shelf) = &strips.shelf {
             (0..plan.count())
-                .try_for_each(|index| write(index, &shelf.take(Kind::Labels, &plan.own(index))?))?;
+                .try_for_each(|index| write(index, &shelf.take(LABELS, &plan.own(index))?))?;
         }
         Ok(reached)
     }
@@ -83,7 +83,7 @@ fn label(
     let (plan, own) = (strips.plan, strips.plan.own(index));
     let rows = land.model.with_halo(&own);
     let mut labels = match &strips.shelf {
-        Some(shelf) => shelf.take(Kind::Labels, &rows)?,
+        Some(shelf) => shelf.take(LABELS, &rows)?,
         None => cpu::zeroed(land.grid.size.cells())?,
     };
     let strip = strips.load(index)?;

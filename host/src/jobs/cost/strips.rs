@@ -6,13 +6,20 @@ use std::ops::Range;
 use kernels_gpu::cost::UNREACHED;
 
 use super::land::Land;
-use super::shelf::{Kind, Shelf};
 use crate::device::Buffer;
 use crate::device::pending::PendingDevice;
 use crate::files::{Staged, warn};
 use crate::jobs::job::{Job, Stage};
+use crate::jobs::shelf::{Plane, Shelf};
 use crate::ops::cost::{Census, HALO, Label, Model, Patch, check_census};
 use crate::{Device, Result, Size};
+
+const COSTS: Plane = Plane(0);
+const FRICTION: Plane = Plane(8);
+const SOURCES: Plane = Plane(12);
+const HEIGHTS: Plane = Plane(13);
+pub(super) const LABELS: Plane = Plane(17);
+const END: Plane = Plane(33);
 
 /// Strips, and the tiles of outputs, have a multiple of so many rows.
 const ROWS: usize = 16;
@@ -155,7 +162,7 @@ pub(super) struct Strips<'a> {
 impl<'a> Strips<'a> {
     pub fn new(job: &'a Job<'a>, land: &'a Land, plan: Plan, output: &Staged) -> Result<Self> {
         let shelf = (plan.count() > 1)
-            .then(|| Shelf::new(output, plan.size, plan.shelf_bytes as u64))
+            .then(|| Shelf::new(output, plan.size, END, plan.shelf_bytes))
             .transpose()?;
         Ok(Self { job, land, plan, shelf, loaded: None })
     }
@@ -184,15 +191,13 @@ impl<'a> Strips<'a> {
             self.loaded = Some(self.job.stage(Stage::Read, || {
                 let heights = model
                     .has_heights()
-                    .then(|| shelf.take(Kind::Heights, &rows))
+                    .then(|| shelf.take(HEIGHTS, &rows))
                     .transpose()?
                     .map(Buffer::from);
-                let (friction, sources) = (
-                    shelf.take(Kind::Friction, &rows)?.into(),
-                    shelf.take(Kind::Sources, &rows)?.into(),
-                );
+                let (friction, sources) =
+                    (shelf.take(FRICTION, &rows)?.into(), shelf.take(SOURCES, &rows)?.into());
                 Ok(Strip {
-                    costs: shelf.take(Kind::Costs, &rows)?.into(),
+                    costs: shelf.take(COSTS, &rows)?.into(),
                     own,
                     rows,
                     friction,
@@ -233,12 +238,13 @@ impl<'a> Strips<'a> {
             );
             let cells = strip.indices(&own);
             keys[index] = strip.costs.host()?.iter().copied().fold(UNREACHED, f64::min);
-            shelf.put(Kind::Costs, own.start, &strip.costs.host()?[cells.clone()])?;
-            shelf.put(Kind::Friction, own.start, &strip.friction.host()?[cells.clone()])?;
-            shelf.put(Kind::Sources, own.start, &strip.sources.host()?[cells.clone()])?;
-            strip.heights.iter().try_for_each(|it| {
-                shelf.put(Kind::Heights, own.start, &it.host()?[cells.clone()])
-            })?;
+            shelf.put(COSTS, own.start, &strip.costs.host()?[cells.clone()])?;
+            shelf.put(FRICTION, own.start, &strip.friction.host()?[cells.clone()])?;
+            shelf.put(SOURCES, own.start, &strip.sources.host()?[cells.clone()])?;
+            strip
+                .heights
+                .iter()
+                .try_for_each(|it| shelf.put(HEIGHTS, own.start, &it.host()?[cells.clone()]))?;
         }
         check(census)?;
 
@@ -287,7 +293,7 @@ impl<'a> Strips<'a> {
         });
         let fallen = fallen.collect();
         if let Some((shelf, strip)) = self.shelf.as_ref().zip(self.loaded.as_ref()) {
-            shelf.put(Kind::Costs, own.start, &strip.costs.host()?[strip.indices(&own)])?;
+            shelf.put(COSTS, own.start, &strip.costs.host()?[strip.indices(&own)])?;
         }
         fallen
     }

@@ -3,15 +3,18 @@
 use super::copy::Copier;
 use super::findings::Findings;
 use super::patches::Patches;
+use super::tiles::Tiles;
 use super::values::Values;
 use super::{SCAN_SHARE, SOLVE_SHARE};
 use crate::device::choice::DeviceChoice;
 use crate::jobs::job::{Job, Stage};
-use crate::ops::fill::{Filled, Mosaic, Problem, store};
+use crate::ops::fill::{Filled, Mosaic, Patch, Problem, store};
 use crate::{Device, FillOptions, FillReport, Result};
 
 pub(super) struct Batches<'a> {
     pub job: &'a Job<'a>,
+    /// The second model.
+    pub other: Option<&'a Tiles<'a>>,
     pub options: &'a FillOptions,
     /// Of the job, which may have other bands.
     pub share: f64,
@@ -32,7 +35,7 @@ pub(super) struct Solved {
 
 impl Batches<'_> {
     pub fn solve(&self, copier: &mut Copier, patches: &mut Patches) -> Result<Solved> {
-        let Self { job, options, memory, share: of_job } = *self;
+        let Self { job, options, memory, share: of_job, .. } = *self;
         let size = copier.tiles.size();
         let mut mosaic = Mosaic::new(size, options, memory)?;
         // A GPU that was asked for starts now. `auto` decides for each batch.
@@ -59,6 +62,7 @@ impl Batches<'_> {
             let gpu_room = if asked.is_gpu() { asked.available_memory()? } else { u64::MAX };
             mosaic.drain(gpu_room, |problem, share| {
                 let device = match job.options.device {
+                    _ if problem.is_speckle() => Device::cpu(),
                     DeviceChoice::Auto => job.device(options.cost(problem.bytes())).get()?,
                     _ => asked.clone(),
                 };
@@ -85,8 +89,13 @@ impl Batches<'_> {
         let (tiles, encoding) = (&copier.tiles, copier.encoding());
         let rim_values = tiles.values(problem.rim())?;
         solved.rim_values = solved.rim_values.merged(Values::of(&rim_values));
+        let lent = |other: &Tiles| {
+            let cells = problem.cells();
+            other.values(&cells).map(|values| Patch::valid(&cells, values))
+        };
+        let other = self.other.map(lent).transpose()?;
         let (Filled { cells, report, largest_void }, values) = job.stage(Stage::Compute, || {
-            let (values, filled) = problem.solve(&device, rim_values, options, progress)?;
+            let (values, filled) = problem.solve(&device, rim_values, other, options, progress)?;
             Ok((filled, values.into_vec()?))
         })?;
         solved.filled_values = solved.filled_values.merged(Values::of(&values));

@@ -17,10 +17,11 @@ pub(super) fn doubts(
     options: &FillOptions,
 ) -> Result<Vec<String>> {
     let cells = tiles.size().cells();
-    let can_overshoot = options.method == FillMethod::Smooth && cells >= FEW_CELLS;
+    let can_overshoot =
+        options.method == FillMethod::Smooth && solved.report.borrowed == 0 && cells >= FEW_CELLS;
     let slack = options.tolerance.max(solved.report.error);
     let overshoot = if can_overshoot { overshoot(solved, tiles, output, slack)? } else { None };
-    Ok(invention(solved.report.cells, solved.largest_void, cells)
+    Ok(invention(solved.report.cells - solved.report.borrowed, solved.largest_void, cells)
         .into_iter()
         .chain(overshoot)
         .collect())

@@ -21,9 +21,9 @@ use self::tiles::Tiles;
 use super::job::{Job, Outcome, Stage};
 use super::units::about;
 use super::{Event, Flow, JobOptions, Length, Report, Units};
-use crate::files::{Blueprint, Destination, Meaning, Sink, Source, warn};
+use crate::files::{Blueprint, Destination, Extent, Meaning, Sink, Source, warn};
 use crate::grid::encoding::{Encoding, check_nodata, default_nodata};
-use crate::{CellType, Device, FillMethod, FillOptions, FillReport, Result};
+use crate::{CellType, Device, Error, FillMethod, FillOptions, FillReport, Result};
 
 /// The shares of a band's work that finding its voids, solving them and writing them count as.
 const SCAN_SHARE: f64 = 0.3;
@@ -38,6 +38,9 @@ pub struct FillJob {
     pub input: PathBuf,
     /// The raster to write.
     pub output: PathBuf,
+    /// A second model of the same ground, whose shape the voids take, as in [`fill_from`](crate::fill_from).
+    /// One on another grid needs [`JobOptions::resample`].
+    pub from: Option<PathBuf>,
     /// The surface to lay.
     pub method: FillMethod,
     /// How far a cell may be from the exact surface. By default 0.01, or what the rounding of very large
@@ -70,7 +73,17 @@ impl FillJob {
     pub fn new(input: impl Into<PathBuf>, output: impl Into<PathBuf>) -> Self {
         let (input, output) = (input.into(), output.into());
         let (method, tolerance, enclosed_only, max_distance, units, options) = Default::default();
-        Self { input, output, method, tolerance, enclosed_only, max_distance, units, options }
+        Self {
+            input,
+            output,
+            from: None,
+            method,
+            tolerance,
+            enclosed_only,
+            max_distance,
+            units,
+            options,
+        }
     }
 
     /// Runs it, and calls `on_event` on this thread meanwhile.
@@ -82,10 +95,20 @@ impl FillJob {
     fn work(&self, job: &Job) -> Result<Outcome<FillSummary>> {
         let Self { method, tolerance, enclosed_only, max_distance, units, .. } = *self;
         let destination = job.claim_raster(&self.output)?;
-        let (source, bands) = job.open_bands(&self.input, Some(&destination))?;
+        let paths =
+            Vec::from_iter([&self.input].into_iter().chain(&self.from).map(PathBuf::as_path));
+        let mut sources = job.open_all(&paths, Extent::Same)?.sources;
+        let (mut source, other) = (sources.remove(0), sources.pop());
+        let bands = job.choose_bands(&mut source, Some(&destination))?;
+        other.as_ref().map_or(Ok(()), |other| check_other(other, &source))?;
         let max_distance = units.max_distance(max_distance, &source)?;
-        let mut options =
-            FillOptions { method, enclosed_only, max_distance, ..FillOptions::default() };
+        let mut options = FillOptions {
+            method,
+            enclosed_only,
+            max_distance,
+            borrows: other.is_some(),
+            ..FillOptions::default()
+        };
         (options.tolerance, options.is_strict) =
             (tolerance.unwrap_or(options.tolerance), tolerance.is_some());
         let options = placed(options, &source, units).map_err(about(&source))?;
@@ -110,8 +133,14 @@ impl FillJob {
                 summary.cells_left += source.size().cells();
                 continue;
             }
+            let lent = |other: &_| if Source::data_bands(other).len() == 1 { 1 } else { band };
+            let other = other
+                .as_ref()
+                .map(|it| Tiles::new(job, it, lent(it), budget.reading_plan(), 0))
+                .transpose()?;
             let batches = Batches {
                 job,
+                other: other.as_ref(),
                 options: &options,
                 memory: budget.for_voids(),
                 share: 1.0 / bands.len() as f64,
@@ -126,9 +155,33 @@ impl FillJob {
             summary.batches += solved.batches;
             device = if solved.device.is_gpu() { solved.device } else { device };
         }
+        if let Some(other) =
+            other.filter(|_| summary.filled.cells > 0 && summary.filled.borrowed == 0)
+        {
+            warn(format!(
+                "{} has no cells both in a void and beside it, so nothing is taken from it.",
+                other.path().display()
+            ));
+        }
         let cells = source.size().cells() * bands.len();
         Ok(Outcome { device, cells, rasters: vec![sink], others: Vec::new(), summary })
     }
+}
+
+/// Fails unless a second model has values, in one band or in as many as the `source`.
+fn check_other(other: &Source, source: &Source) -> Result<()> {
+    let (own, wanted) = (other.data_bands().len(), source.data_bands().len());
+    let remedy = if other.features_off_grid().is_some() && !other.has_feature_values() {
+        "it is a vector file; name the field that has its values with `attribute`".into()
+    } else if ![1, wanted].contains(&own) {
+        format!(
+            "it has {own} bands, and {} has {wanted}; give it one, or as many",
+            source.path().display()
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::argument("second model", other.path().display(), remedy))
 }
 
 /// `options` with the geometry of `source`, and checked against its size.

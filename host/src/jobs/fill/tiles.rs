@@ -133,7 +133,7 @@ impl<'a> Tiles<'a> {
         )
     }
 
-    /// The values of some cells, in reading order.
+    /// The values of some cells in reading order, with NaN for missing ones.
     pub fn values(&self, cells: &Runs) -> Result<Vec<f64>> {
         let (pieces, bytes) = (self.pieces(cells), self.encoding.cell_type.bytes());
         let mut values = cpu::zeroed(cells.cells())?;
@@ -145,11 +145,11 @@ impl<'a> Tiles<'a> {
             0.0,
             |_: &mut Slot<()>| Ok(()),
             |slot| {
-                let stored = slot.inputs[0].stored.host();
+                let (stored, mask) = (slot.inputs[0].stored.host(), slot.inputs[0].mask.host());
                 for piece in by_window.next().unwrap_or_default() {
                     self.encoding.decode(
                         &stored[piece.offset * bytes..],
-                        &[],
+                        mask.get(piece.offset..).unwrap_or_default(),
                         &mut values[piece.number..][..piece.cells],
                     );
                 }

@@ -1,63 +1,132 @@
-//! Where a run's first temperatures and its sources come from.
+//! Where a run's first temperatures, its sources and its diffusivities come from.
 
-use std::path::Path;
+use kernels_gpu::heat::double::layout::Float;
 
-use crate::device::pending::PendingDevice;
+use super::HeatJob;
 use crate::files::{Blueprint, Destination, Extent, Georeference, Labels, Meaning, Source};
-use crate::jobs::Units;
+use crate::grid::Window;
 use crate::jobs::job::{Job, Stage};
+use crate::jobs::units::{Units, about};
+use crate::ops::heat::{Hooks, greatest_diffusivity, seam};
 use crate::{
-    Cell, Error, Geometry, Grid, HeatOptions, HeatRun, HeatScene, Precision, Result, Size,
+    Cell, CellType, Device, Error, Geometry, Grid, HeatOptions, HeatRun, HeatScene, Result, Size,
 };
+
+/// The most cells of a diffusivity that are looked over at a time.
+const SURVEYED_CELLS: usize = 1 << 24;
 
 /// Open rasters. Without a start, it is the built-in scene.
 pub(super) struct Input {
     start: Option<Source>,
     sources: Option<Source>,
-    /// Those of the start, each of which has a run of its own. The sources are always a first band.
+    diffusivity: Option<Source>,
+    /// Those of the start, each of which has a run of its own. Of the others it is always the first.
     pub bands: Vec<usize>,
 }
 
+/// A window's cells, on the host.
+pub(super) struct Scene<F> {
+    pub size: Size,
+    pub start: Vec<F>,
+    pub sources: Option<Vec<F>>,
+    pub diffusivity: Option<Vec<f32>>,
+}
+
+impl<F: Float> Scene<F> {
+    /// Starts a run on `device`. Cells of `f64` are for options that take it.
+    pub fn run(self, device: &Device, options: &HeatOptions, hooks: Hooks) -> Result<HeatRun> {
+        fn upload<F: Cell, G: Cell>(device: &Device, size: Size, cells: Vec<F>) -> Result<Grid<G>> {
+            Grid::from_vec(device, size, bytemuck::cast_vec(cells))
+        }
+        let Self { size, start, sources, diffusivity } = self;
+        let materials = diffusivity.map(|cells| upload(device, size, cells)).transpose()?;
+        let options = HeatOptions { materials: materials.as_ref(), ..*options };
+        if F::TYPE == CellType::Float64 {
+            let sources = sources.map(|cells| upload::<F, f64>(device, size, cells)).transpose()?;
+            return HeatRun::in_f64(
+                &upload(device, size, start)?,
+                sources.as_ref(),
+                &options,
+                hooks,
+            );
+        }
+        let sources = sources.map(|cells| upload(device, size, cells)).transpose()?;
+        HeatRun::from_f32(&upload(device, size, start)?, sources.as_ref(), &options, hooks)
+    }
+}
+
+/// A piece of a raster with up to so many `cells`, in whole blocks if one fits.
+pub(super) fn piece(raster: Size, block: Size, cells: usize) -> Size {
+    let block = Size::new(block.width.min(raster.width), block.height.min(raster.height));
+    let block = if block.cells() <= cells { block } else { Size::new(1, 1) };
+    let width = if raster.width * block.height <= cells {
+        raster.width
+    } else {
+        cells / block.cells() * block.width
+    };
+    Size::new(width, cells / width / block.height * block.height)
+}
+
 impl Input {
-    pub fn open(
-        job: &Job,
-        start: Option<&Path>,
-        sources: Option<&Path>,
-        output: Option<&Destination>,
-    ) -> Result<Self> {
-        let (paths, has_start) =
-            (Vec::from_iter(start.into_iter().chain(sources)), start.is_some());
-        if paths.is_empty() && job.options.like.is_none() {
-            return Ok(Self { start: None, sources: None, bands: vec![1] });
+    pub fn open(job: &Job, heat: &HeatJob, output: Option<&Destination>) -> Result<Self> {
+        let paths = [&heat.input, &heat.sources, &heat.diffusivity_file];
+        if heat.input.is_none() {
+            return match &job.options.like {
+                Some(like) => Err(Error::argument(
+                    "grid",
+                    like.display(),
+                    "the built-in scene has its own; give a raster to start from",
+                )),
+                None => Ok(Self { start: None, sources: None, diffusivity: None, bands: vec![1] }),
+            };
         }
-        if let Some(like) = job.options.like.as_ref().filter(|_| !has_start) {
-            return Err(Error::argument(
-                "grid",
-                like.display(),
-                "the built-in scene has its own; give a raster to start from",
-            ));
-        }
-        let mut opened = job.open_all(&paths, Extent::Same)?.sources.into_iter();
-        let (mut start, sources) = (has_start.then(|| opened.next()).flatten(), opened.next());
-        if let Some(vector) = sources
-            .as_ref()
-            .filter(|it| it.features_off_grid().is_some() && job.options.attribute.is_none())
+        let given = Vec::from_iter(paths.into_iter().filter_map(|path| path.as_deref()));
+        let mut opened = job.open_all(&given, Extent::Same)?.sources.into_iter();
+        let [mut start, sources, diffusivity] =
+            paths.map(|path| path.as_ref().and_then(|_| opened.next()));
+        for (name, file, values) in
+            [("sources", &sources, "temperatures"), ("diffusivity", &diffusivity, "diffusivities")]
         {
-            let remedy =
-                "it is a vector file; name the field that has its temperatures with `attribute`";
-            return Err(Error::argument("sources", vector.path().display(), remedy));
+            if let Some(vector) = file
+                .as_ref()
+                .filter(|it| it.features_off_grid().is_some() && !it.has_feature_values())
+            {
+                let remedy = format!(
+                    "it is a vector file; name the field that has its {values} with `attribute`"
+                );
+                return Err(Error::argument(name, vector.path().display(), remedy));
+            }
         }
         let bands = start.as_mut().map_or(Ok(vec![1]), |start| job.choose_bands(start, output))?;
-        Ok(Self { start, sources, bands })
+        Ok(Self { start, sources, diffusivity, bands })
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        self.start.is_none()
+    }
+
+    pub fn diffusivity(&self) -> Option<&Source> {
+        self.diffusivity.as_ref()
+    }
+
+    /// The pieces in which the start is stored.
+    pub fn block_size(&self) -> Size {
+        self.start.as_ref().map_or(HeatScene::SIZE, Source::block_size)
     }
 
     pub fn size(&self) -> Size {
         self.start.as_ref().map_or(HeatScene::SIZE, Source::size)
     }
 
-    pub fn blueprint(&self, job: &Job, destination: &Destination) -> Result<Blueprint> {
+    /// For an output that can have missing cells `anyway`, or else if the start can.
+    pub fn blueprint(
+        &self,
+        job: &Job,
+        destination: &Destination,
+        anyway: bool,
+    ) -> Result<Blueprint> {
         let Some(start) = &self.start else {
-            let encoding = job.float_encoding(destination, false)?;
+            let encoding = job.float_encoding(destination, anyway)?;
             return Ok(Blueprint::new(
                 Georeference::none(HeatScene::SIZE),
                 encoding,
@@ -69,9 +138,17 @@ impl Input {
         let labels = start.labels(&self.bands, Meaning::Changed)?;
         Ok(Blueprint::new(
             start.georeference().clone(),
-            job.float_encoding(destination, any)?,
+            job.float_encoding(destination, anyway || any)?,
             labels,
         ))
+    }
+
+    /// Fails if the grid is in degrees, and does not go once round.
+    pub fn check_wrap(&self) -> Result<()> {
+        let check = |start: &Source| {
+            seam::check(start.georeference().geometry(), start.size().width).map_err(about(start))
+        };
+        self.start.as_ref().map_or(Ok(()), check)
     }
 
     /// The scene's cells are a metre wide.
@@ -99,51 +176,65 @@ impl Input {
         Ok(fits)
     }
 
-    /// Starts a run. If its temperatures turn out to need `f64`, `permit_f64` may refuse that.
-    pub fn start(
-        &self,
-        job: &Job,
-        band: usize,
-        device: &PendingDevice,
-        options: HeatOptions,
-        permit_f64: impl FnOnce() -> Result<()>,
-    ) -> Result<HeatRun> {
-        let from_f32 = |start: &Grid<f32>, sources: Option<&Grid<f32>>| {
-            let options = sources.map_or(options, |grid| options.with_sources(grid));
-            HeatRun::permitting(start, &options, permit_f64)
+    /// A window of a band. The built-in scene is read only whole.
+    pub fn read<F: Float>(&self, band: usize, window: Window) -> Result<Scene<F>> {
+        let Some(start) = &self.start else {
+            let HeatScene { start, sources } = HeatScene::new(&Device::cpu())?;
+            let cells = |grid: Grid<f32>| {
+                grid.into_vec()
+                    .map(|it| it.into_iter().map(|cell| F::from_f64(cell.into())).collect())
+            };
+            return Ok(Scene {
+                size: HeatScene::SIZE,
+                start: cells(start)?,
+                sources: Some(cells(sources)?),
+                diffusivity: None,
+            });
         };
-        match &self.start {
-            None => {
-                let scene = HeatScene::new(&device.get()?)?;
-                job.stage(Stage::Compute, || from_f32(&scene.start, Some(&scene.sources)))
-            }
-            Some(file) if options.precision == Precision::F64 => {
-                self.read(file, band, job, device, |start, sources| {
-                    HeatRun::in_f64::<f64>(start, sources, &options)
-                })
-            }
-            Some(file) => self.read(file, band, job, device, from_f32),
-        }
+        Ok(Scene {
+            size: window.size,
+            start: start.read_window(band, window)?,
+            sources: self.sources.as_ref().map(|it| it.read_window(1, window)).transpose()?,
+            diffusivity: self
+                .diffusivity
+                .as_ref()
+                .map(|it| it.read_window(1, window))
+                .transpose()?,
+        })
     }
 
-    /// Reads the cells while the device starts, and gives them to `begin` on it.
-    fn read<F: Cell>(
-        &self,
-        file: &Source,
-        band: usize,
-        job: &Job,
-        device: &PendingDevice,
-        begin: impl FnOnce(&Grid<F>, Option<&Grid<F>>) -> Result<HeatRun>,
-    ) -> Result<HeatRun> {
-        let read = |file: &Source, band| job.stage(Stage::Read, || file.read_all(band));
-        let start = read(file, band)?;
-        let sources = self.sources.as_ref().map(|sources| read(sources, 1)).transpose()?;
-        let device = device.get()?;
-        let run = job.stage(Stage::Compute, || {
-            let upload = |cells| Grid::from_vec(&device, file.size(), cells);
-            begin(&upload(start)?, sources.map(upload).transpose()?.as_ref())
-        });
-        run.map_err(|error| self.blame(error))
+    /// The greatest diffusivity between two cells, if each has its own. Fails if one is negative or infinite.
+    pub fn survey(&self, job: &Job, options: &HeatOptions) -> Result<Option<f64>> {
+        let Some(file) = &self.diffusivity else { return Ok(None) };
+        let (size, mut greatest) = (file.size(), 0.0_f64);
+        let cells = SURVEYED_CELLS.min(job.memory() as usize / 64).max(1);
+        for piece in Window::whole(size).split(piece(size, file.block_size(), cells)) {
+            let window = piece.grown(1, size);
+            let mut look = |window: Window, cells| {
+                let options = HeatOptions {
+                    wrap: false,
+                    within: Some((size, [window.column, window.row])),
+                    ..*options
+                };
+                let grid = Grid::from_vec(&Device::cpu(), window.size, cells)?;
+                greatest =
+                    greatest.max(greatest_diffusivity(&grid, &options).map_err(about(file))?);
+                Ok::<_, Error>(())
+            };
+            look(window, job.stage(Stage::Read, || file.read_window(1, window))?)?;
+            if options.wrap && piece.column + piece.size.width == size.width {
+                let column =
+                    |column| Window { column, size: Size::new(1, piece.size.height), ..piece };
+                let (last, first): (Vec<f32>, _) =
+                    (file.read_window(1, column(size.width - 1))?, file.read_window(1, column(0))?);
+                let pairs = last.into_iter().zip(first).flat_map(<[f32; 2]>::from).collect();
+                look(
+                    Window { size: Size::new(2, piece.size.height), ..column(size.width - 1) },
+                    pairs,
+                )?;
+            }
+        }
+        Ok(Some(greatest))
     }
 
     /// Adds the files' names to a complaint about their cells.

@@ -1,23 +1,28 @@
 //! Heat, from file to file.
 
+mod field;
 mod input;
 mod limits;
-mod precision;
 mod schedule;
 mod show;
+mod tiling;
+mod whole;
+mod windows;
 
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
+use self::field::Field;
 use self::input::Input;
-use self::precision::Baseline;
 use self::schedule::Schedule;
 use self::show::Show;
+use self::whole::{Start, Whole};
 use super::job::{Job, Outcome, Stage};
 use super::{Event, Flow, JobOptions, Report, Units};
-use crate::ops::heat::{check_steps, cost};
-use crate::picture::{AnimationFormat, Colormap, Extremes, Range, Shrink, Style};
-use crate::{CellType, Error, HeatOptions, HeatRun, HeatScene, Precision, Result, Size};
+use crate::files::{Blueprint, Destination, Sink, Staged, warn};
+use crate::ops::heat::check_steps;
+use crate::picture::{AnimationFormat, Colormap, Range, Shrink, Style};
+use crate::{CellType, Error, HeatOptions, HeatScene, Precision, Result, Size};
 
 const STEPS: u64 = 90;
 /// The length of a recording, unless another is given.
@@ -27,7 +32,7 @@ const SCENE_STYLE: Style = Style {
     range: Range { low: HeatScene::COLDEST, high: HeatScene::HOTTEST },
 };
 
-/// Lets heat diffuse through a raster, or through the built-in scene. The whole grid must fit the memory.
+/// Lets heat diffuse through a raster, or through the built-in scene. Only a steady state must fit the memory.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct HeatJob {
@@ -40,14 +45,20 @@ pub struct HeatJob {
     pub sources: Option<PathBuf>,
     /// Let a zero among the sources hold its cell at zero.
     pub zero_is_source: bool,
-    /// By default 90; with `animate`, 100 frames; with `view`, until [`Flow::Finish`].
+    /// By default 90; with `animate` or `frames_to`, 100 frames; with `view`, until [`Flow::Finish`].
     pub steps: Option<u64>,
     /// The rate of a step: above 0, and at most the default of 0.25.
     pub rate: f32,
     /// With `time`, in place of steps: square metres a second, on cells of their true size.
     pub diffusivity: Option<f64>,
+    /// In its place, a raster or a vector file with one for each cell. Zero and missing cells insulate.
+    pub diffusivity_file: Option<PathBuf>,
     /// The seconds that heat flows at that diffusivity.
     pub time: Option<f64>,
+    /// In place of steps or a time: solve for the [state that heat settles in](HeatOptions::steady).
+    pub steady: bool,
+    /// Let the last column border on the first. A grid in degrees must go once round the globe.
+    pub wrap: bool,
     /// What the cells of such a run are measured in.
     pub units: Units,
     /// The numbers to compute in.
@@ -56,6 +67,12 @@ pub struct HeatJob {
     pub animate: Option<PathBuf>,
     /// Whether each [`Frame`](super::Frame) brings its pixels.
     pub view: bool,
+    /// A raster with a band for each frame, or in netCDF a step of time.
+    pub frames_to: Option<PathBuf>,
+    /// Draw the scale of colours beneath each frame.
+    pub colorbar: bool,
+    /// Write the step or the time there.
+    pub clock: bool,
     /// How many frames the run has. With `steps` or `time`, they share its steps.
     pub frames: Option<NonZeroU64>,
     /// Steps from one frame to the next. By default, 90.
@@ -74,6 +91,8 @@ pub struct HeatSummary {
     pub steps: u64,
     /// [`Precision::F64`] if any band took it, and otherwise [`Precision::F32`].
     pub precision: Precision,
+    /// For a steady state, those of the solver in the band that took most.
+    pub iterations: usize,
 }
 
 impl HeatJob {
@@ -92,11 +111,17 @@ impl HeatJob {
             steps: None,
             rate: 0.25,
             diffusivity: None,
+            diffusivity_file: None,
             time: None,
+            steady: false,
+            wrap: false,
             units: Units::default(),
             precision: Precision::default(),
             animate: None,
             view: false,
+            frames_to: None,
+            colorbar: false,
+            clock: false,
             frames: None,
             steps_per_frame: None,
             frame_size: 1024,
@@ -114,9 +139,9 @@ impl HeatJob {
         let look = if self.input.is_none() { job.look.or(SCENE_STYLE) } else { job.look };
         let animation_format = self.animate.as_deref().map(AnimationFormat::of).transpose()?;
         let destination = self.output.as_deref().map(|path| job.claim_raster(path)).transpose()?;
+        let series = self.frames_to.as_deref().map(|path| job.claim_raster(path)).transpose()?;
         let animation = self.animate.as_deref().map(|path| job.claim_file(path)).transpose()?;
-        let input =
-            Input::open(job, self.input.as_deref(), self.sources.as_deref(), destination.as_ref())?;
+        let input = Input::open(job, self, destination.as_ref())?;
         if input.bands.len() > 1 && (self.has_frames() || destination.is_none()) {
             return Err(Error::argument(
                 "band",
@@ -124,100 +149,154 @@ impl HeatJob {
                 "frames and pictures show one band; pick it",
             ));
         }
-        let size = input.size();
-
+        let (size, bands) = (input.size(), input.bands.len());
         let shrink = Shrink::to_fit(size, self.frame_size.into());
-        let frame_bytes = if self.has_frames() { Show::bytes(shrink.pixels()) } else { 0 };
-        let options = self.heat_options(&input)?;
-        let [f32_bytes, f64_bytes] = [HeatRun::bytes::<f32>, HeatRun::bytes::<f64>]
-            .map(|bytes| bytes(size, input.has_sources()).saturating_add(frame_bytes));
-        let permit_f64 = || job.require_memory(format!("Heat in f64 on {size} cells"), f64_bytes);
-        // A run that may need f64 is tried if only f32 fits. If neither does, it asks for enough for both.
-        let expects_f64 = match options.is_undecided() {
-            true => !(f32_bytes..f64_bytes).contains(&job.memory()),
-            false => options.precision == Precision::F64,
-        };
-        match expects_f64 {
-            true => permit_f64()?,
-            false => job.require_memory(format!("Heat on {size} cells"), f32_bytes)?,
-        }
+        let frame_bytes = if self.has_frames() { Show::bytes(job, shrink.pixels()) } else { 0 };
+        let mut sink = destination
+            .map(|to| input.blueprint(job, &to, false).and_then(|it| job.create(to, it)))
+            .transpose()?;
+
+        let options = self.heat_options(job, &input)?;
         let schedule =
             self.schedule(options.count_steps(size).map_err(|error| input.blame(error))?)?;
         self.check_limits(schedule, size)?;
-        let sink = destination.map(|destination| {
-            let blueprint = input.blueprint(job, &destination)?;
-            job.create(destination, blueprint)
-        });
-        let mut sink = sink.transpose()?;
+        let mut series =
+            series.map(|to| self.create_series(job, &input, to, schedule)).transpose()?;
+        let in_f64 = options.takes_f64() || options.is_undecided();
+        let bytes =
+            options.bytes(size, input.has_sources(), in_f64, false).saturating_add(frame_bytes);
+        sink.iter().for_each(|sink| sink.lend(job.memory().saturating_sub(bytes) / 2));
+        let pending = job.device(options.cost(size, schedule.steps, in_f64).times(bands));
 
-        let cost = cost(
-            size,
-            schedule.steps,
-            if expects_f64 { f64_bytes } else { f32_bytes },
-            expects_f64,
-        );
-        sink.iter().for_each(|sink| sink.lend(job.memory().saturating_sub(f64_bytes) / 2));
-        let pending = job.device(cost.times(input.bands.len()));
-        let step_share = 1.0 / (schedule.steps.max(1) as f64 * input.bands.len() as f64);
-        let mut summary = HeatSummary { steps: 0, precision: Precision::F32 };
+        let step_share = 1.0 / (schedule.steps.max(1) as f64 * bands as f64);
+        let mut summary = HeatSummary { steps: 0, precision: Precision::F32, iterations: 0 };
         for (index, &band) in input.bands.iter().enumerate() {
-            let mut run = input.start(job, band, &pending, options, permit_f64)?;
-            let baseline = job.stage(Stage::Compute, || Baseline::of(&run, job, sink.is_some()))?;
-            if self.has_frames() {
-                let style = look.style(|| Extremes::of(&run.temperatures()?))?;
-                let mut show = Show::new(
-                    job,
-                    &run,
+            let start = Start { job, input: &input, band, options, device: &pending, frame_bytes };
+            let beside = sink
+                .iter()
+                .chain(&series)
+                .map(Sink::staged)
+                .chain(&animation)
+                .chain(&job.preview)
+                .next();
+            let mut field = self.start(start, schedule, beside)?;
+            job.stage(Stage::Compute, || {
+                if !self.has_frames() {
+                    return field.advance(schedule.steps, step_share);
+                }
+                let (animation, style) =
+                    (animation.as_ref().zip(animation_format), look.style(|| field.extremes())?);
+                Show { heat: self, job, schedule, shrink, animation, series: series.as_mut() }.play(
+                    &mut *field,
                     style,
-                    shrink,
-                    animation.as_ref().zip(animation_format),
-                    self.view,
-                )?;
-                job.stage(Stage::Compute, || show.play(&mut run, schedule, step_share))?;
-                job.stage(Stage::Write, || show.finish())?;
-            } else {
-                job.stage(Stage::Compute, || {
-                    schedule::advance(job, &mut run, schedule.steps, step_share)
-                })?;
-            }
+                    step_share,
+                )
+            })?;
 
-            summary.steps = schedule.steps - run.steps_left();
-            if run.is_f64() {
+            (summary.steps, summary.iterations) =
+                (field.steps_taken(), summary.iterations.max(field.iterations()));
+            if field.is_f64() {
                 summary.precision = Precision::F64;
             }
             if let Some(preview) = job.preview.as_ref().filter(|_| index == 0) {
-                job.stage(Stage::Preview, || look.draw_grid(&run.temperatures()?, preview))?;
+                job.stage(Stage::Preview, || field.draw(&look, preview))?;
             }
             sink.iter_mut().for_each(|sink| sink.turn_to(index));
-            baseline.conclude(run, job, sink.as_ref())?;
+            field.conclude(sink.as_ref())?;
         }
-        let (device, cells) = (pending.get()?, size.cells() * input.bands.len());
+        let (rasters, others) =
+            (sink.into_iter().chain(series).collect(), Vec::from_iter(animation));
         Ok(Outcome {
-            device,
-            cells,
-            rasters: Vec::from_iter(sink),
-            others: Vec::from_iter(animation),
+            device: pending.get()?,
+            cells: size.cells() * bands,
+            rasters,
+            others,
             summary,
         })
     }
 
+    /// A run of the whole grid if that fits, and otherwise one in windows, which keeps it `beside` an output.
+    fn start<'a>(
+        &self,
+        start: Start<'a>,
+        schedule: Schedule,
+        beside: Option<&Staged>,
+    ) -> Result<Box<dyn Field + 'a>> {
+        let whole = Whole::new(start, self.output.is_some(), 1.0 / start.input.bands.len() as f64);
+        match (whole, beside.filter(|_| !self.steady && !start.input.is_built_in())) {
+            (Err(Error::TooLarge { .. }), Some(beside)) => {
+                let at_once = if self.has_frames() {
+                    schedule.steps.div_ceil(schedule.frames)
+                } else {
+                    schedule.steps
+                };
+                windows::open(start, schedule.steps, at_once, beside)
+            }
+            (whole, _) => Ok(Box::new(whole?)),
+        }
+    }
+
+    /// The raster of `frames_to`. Frames that a run does not reach are missing.
+    fn create_series(
+        &self,
+        job: &Job,
+        input: &Input,
+        to: Destination,
+        schedule: Schedule,
+    ) -> Result<Sink> {
+        let moments = Vec::from_iter(
+            (1..=schedule.frames)
+                .map(|frames| schedule.moment(schedule.steps_until(frames), self.time)),
+        );
+        let (axis, unit) = if self.time.is_some() { ("time", "s") } else { ("step", "") };
+        let one = input.blueprint(job, &to, true)?;
+        job.create(to, Blueprint { labels: one.labels.over_time(axis, unit, &moments), ..one })
+    }
+
     fn has_frames(&self) -> bool {
-        self.view || self.animate.is_some() || self.frames.or(self.steps_per_frame).is_some()
+        self.view || self.is_recorded() || self.frames.or(self.steps_per_frame).is_some()
+    }
+
+    fn is_recorded(&self) -> bool {
+        self.animate.is_some() || self.frames_to.is_some()
+    }
+
+    /// Whether only the caller ends it.
+    fn is_endless(&self) -> bool {
+        self.view
+            && self.frames_to.is_none()
+            && self.steps.is_none()
+            && self.frames.is_none()
+            && self.time.is_none()
     }
 
     fn steps_per_frame(&self) -> u64 {
         self.steps_per_frame.map_or(STEPS, NonZeroU64::get)
     }
 
-    fn heat_options(&self, input: &Input) -> Result<HeatOptions<'static>> {
-        let mut options = match self.diffusivity.zip(self.time) {
-            Some((diffusivity, time)) => {
-                HeatOptions::physical(diffusivity, time, input.geometry(self.units))
-            }
-            None => {
+    fn heat_options(&self, job: &Job, input: &Input) -> Result<HeatOptions<'static>> {
+        let geometry = || input.geometry(self.units);
+        let mut options = match (self.time, self.diffusivity) {
+            _ if self.steady => HeatOptions::steady(None, geometry()),
+            (Some(time), Some(diffusivity)) => HeatOptions::physical(diffusivity, time, geometry()),
+            (Some(time), None) => HeatOptions::among_materials(time, geometry()),
+            (None, _) => {
                 HeatOptions::steps(self.steps.map_or_else(|| self.default_steps(), Ok)?, self.rate)
             }
         };
+        options.wrap = self.wrap;
+        if self.wrap {
+            input.check_wrap()?;
+        }
+        // What is wrong with the rest shows before the diffusivity is read.
+        options.count_steps(input.size()).map_err(|error| input.blame(error))?;
+        options.greatest = input.survey(job, &options)?;
+        if let Some(file) = input.diffusivity().filter(|_| options.greatest == Some(0.0)) {
+            warn(format!(
+                "No two neighbours in {} have a diffusivity above 0, so no heat flows.",
+                file.path().display()
+            ));
+        }
         options.zero_is_source = self.zero_is_source || input.has_features();
         options.precision = self.precision;
         if options.is_undecided()
@@ -231,8 +310,8 @@ impl HeatJob {
     fn default_steps(&self) -> Result<u64> {
         let frames = match self.frames {
             Some(frames) => frames.get(),
-            None if self.view => return Ok(Schedule::ENDLESS),
-            None if self.animate.is_some() => RECORDED_FRAMES,
+            None if self.is_endless() => return Ok(Schedule::ENDLESS),
+            None if self.is_recorded() => RECORDED_FRAMES,
             None => return Ok(STEPS),
         };
         frames.checked_mul(self.steps_per_frame()).ok_or_else(|| {
@@ -259,11 +338,11 @@ impl HeatJob {
     }
 
     fn check_limits(&self, schedule: Schedule, size: Size) -> Result<()> {
-        if self.view && self.steps.is_none() && self.frames.is_none() && self.time.is_none() {
+        if self.is_endless() {
             return Ok(());
         }
         if self.has_frames() {
-            limits::check_frames(schedule.frames)?;
+            limits::check_frames(schedule.frames, self.frames_to.is_some())?;
         }
         check_steps(schedule.steps, size)
     }

@@ -1,7 +1,6 @@
-//! Dividing a run into frames and batches.
+//! Dividing a run into frames, and telling the time at each.
 
-use crate::jobs::job::Job;
-use crate::{HeatRun, Result};
+use crate::grid::time::TIMES;
 
 /// How many steps a run has, and after which of them its frames come. There is at least one frame.
 #[derive(Clone, Copy)]
@@ -25,27 +24,30 @@ impl Schedule {
         Self { steps, frames, stride: None }
     }
 
-    /// The steps that lead up to a frame, counted from 0.
-    pub fn steps_of(self, frame: u64) -> u64 {
-        let before = |frame: u64| match self.stride {
-            Some(stride) => frame.saturating_mul(stride).min(self.steps),
-            None => (u128::from(frame) * u128::from(self.steps) / u128::from(self.frames)) as u64,
-        };
-        before(frame + 1) - before(frame)
+    /// The steps that so many frames have.
+    pub fn steps_until(self, frames: u64) -> u64 {
+        match self.stride {
+            Some(stride) => frames.saturating_mul(stride).min(self.steps),
+            None => (u128::from(frames) * u128::from(self.steps) / u128::from(self.frames)) as u64,
+        }
     }
-}
 
-/// Takes `steps` steps, each this `share` of the job, in batches of a fraction of a second. Between two,
-/// the caller may stop it.
-pub(super) fn advance(job: &Job, run: &mut HeatRun, mut steps: u64, share: f64) -> Result<()> {
-    loop {
-        let batch = steps.min(run.batch());
-        run.advance(batch)?;
-        run.device().synchronize()?;
-        job.caller.advance(share * batch as f64)?;
-        steps -= batch;
-        if steps == 0 || job.caller.wants_to_finish() {
-            return Ok(());
+    /// What has passed after so many `steps`: a share of the run's `time`, or else those steps.
+    pub fn moment(self, steps: u64, time: Option<f64>) -> f64 {
+        time.map_or(steps as f64, |time| {
+            if steps == self.steps { time } else { time * steps as f64 / self.steps as f64 }
+        })
+    }
+
+    /// The same in words, with one unit for the whole run.
+    pub fn caption(self, steps: u64, time: Option<f64>) -> String {
+        let Some(whole) = time else { return format!("step {steps}") };
+        let (unit, seconds) =
+            TIMES.into_iter().rfind(|&(_, seconds)| 2.0 * seconds <= whole).unwrap_or(TIMES[0]);
+        let (now, digits) = (self.moment(steps, time) / seconds, (whole / seconds).log10().floor());
+        match (-2.0..7.0).contains(&digits) {
+            true => format!("{now:.*} {unit}", (2.0 - digits).max(0.0) as usize),
+            false => format!("{now:.2e} {unit}"),
         }
     }
 }

@@ -1,78 +1,125 @@
-//! A run in frames: each is rendered on the device, then recorded or sent to the caller.
+//! A run in frames: each is rendered, then recorded, stored as data, or sent to the caller.
 
 use std::fs::File;
 use std::time::Instant;
 
-use super::schedule::{self, Schedule};
-use crate::files::Staged;
+use super::HeatJob;
+use super::field::Field;
+use super::schedule::Schedule;
+use crate::files::{Sink, Staged};
 use crate::jobs::job::Job;
 use crate::jobs::{Event, Frame};
-use crate::picture::{AnimationFormat, Recorder, Renderer, Shrink, Style};
-use crate::{HeatRun, Result, Size};
+use crate::picture::{AnimationFormat, Legend, Recorder, Renderer, Shrink, Style};
+use crate::{Result, Size};
+
+/// Frames that wait to be compressed take up to this fraction of the memory, or one takes what it must.
+const WAITING_SHARE: u64 = 8;
 
 pub(super) struct Show<'a> {
-    job: &'a Job<'a>,
-    renderer: Renderer,
-    recorder: Option<Recorder>,
-    sends_pixels: bool,
+    pub heat: &'a HeatJob,
+    pub job: &'a Job<'a>,
+    pub schedule: Schedule,
+    pub shrink: Shrink,
+    pub animation: Option<(&'a Staged, AnimationFormat)>,
+    /// Has a band for each frame.
+    pub series: Option<&'a mut Sink>,
 }
 
-impl<'a> Show<'a> {
-    /// The most bytes that frames of this size take, between the renderer and the file.
-    pub fn bytes(pixels: Size) -> u64 {
-        32 * pixels.cells() as u64
-    }
+/// What draws the frames of a show.
+struct Easel {
+    renderer: Renderer,
+    legend: Legend,
+    recorder: Option<Recorder>,
+}
 
-    pub fn new(
-        job: &'a Job,
-        run: &HeatRun,
-        style: Style,
-        shrink: Shrink,
-        animation: Option<(&Staged, AnimationFormat)>,
-        sends_pixels: bool,
-    ) -> Result<Self> {
-        let renderer = Renderer::new(run.device(), style, shrink)?;
-        let mut show = Self { job, renderer, recorder: None, sends_pixels };
-        // This also loads the kernels that render, which should not count against the first frame.
-        show.frame(run, 0, Instant::now())?;
-        if let Some((file, format)) = animation {
-            let out = File::create(file.path()).map_err(|error| file.error(error))?;
-            show.recorder =
-                Some(Recorder::start(out, file.name(), format, shrink.pixels(), style.colormap)?);
-        }
-        Ok(show)
+/// How many frames of this size are compressed at once.
+fn at_once(job: &Job, pixels: Size) -> usize {
+    let fitting = job.memory() / WAITING_SHARE / (Recorder::PIXEL_BYTES * pixels.cells()) as u64;
+    rayon::current_num_threads().min(fitting as usize).max(1)
+}
+
+impl Show<'_> {
+    /// The most bytes that frames of this size take, between the renderer and the file.
+    pub fn bytes(job: &Job, pixels: Size) -> u64 {
+        const RENDERED_BYTES: usize = 20;
+        ((RENDERED_BYTES + Recorder::PIXEL_BYTES * at_once(job, pixels)) * pixels.cells()) as u64
     }
 
     /// Runs to the end of the schedule, or until the caller ends it. The last frame shows the result.
-    pub fn play(&mut self, run: &mut HeatRun, schedule: Schedule, step_share: f64) -> Result<()> {
-        for frame in 0..schedule.frames {
+    pub fn play(mut self, field: &mut dyn Field, style: Style, step_share: f64) -> Result<()> {
+        let mut easel = self.easel(field, style)?;
+        let (schedule, mut stored) = (self.schedule, 0);
+        for number in 1..=schedule.frames {
             let started = Instant::now();
-            schedule::advance(self.job, run, schedule.steps_of(frame), step_share)?;
-            self.frame(run, frame + 1, started)?;
+            field.advance(schedule.steps_until(number) - field.steps_taken(), step_share)?;
+            if let Some(sink) =
+                self.series.as_mut().filter(|_| field.steps_taken() == schedule.steps_until(number))
+            {
+                sink.turn_to(stored);
+                field.write(sink)?;
+                stored += 1;
+            }
+            self.frame(field, &mut easel, number, started)?;
             if self.job.caller.wants_to_finish() {
                 break;
             }
         }
-        Ok(())
+        if let Some(sink) = self.series {
+            for band in stored..schedule.frames as usize {
+                sink.turn_to(band);
+                sink.write_missing()?;
+            }
+        }
+        easel.recorder.map_or(Ok(()), Recorder::finish)
     }
 
-    fn frame(&mut self, run: &HeatRun, number: u64, started: Instant) -> Result<()> {
-        let picture = self.renderer.render(&run.temperatures()?)?;
-        self.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&picture))?;
-        let pixels = if self.sends_pixels { picture.colours()? } else { Vec::new() };
-        run.device().synchronize()?;
-        let frame =
-            Event::Frame(Frame { number, time: started.elapsed(), size: picture.size, pixels });
-        if self.sends_pixels {
+    fn easel(&self, field: &dyn Field, style: Style) -> Result<Easel> {
+        let (grid, shrink) = field.for_picture(self.shrink)?;
+        let legend = Legend::new(style, shrink.pixels(), self.heat.colorbar, self.heat.clock);
+        let mut easel = Easel {
+            renderer: Renderer::new(grid.device(), style, shrink)?,
+            legend,
+            recorder: None,
+        };
+        drop(grid);
+        // This also loads the kernels that render, which should not count against the first frame.
+        self.frame(field, &mut easel, 0, Instant::now())?;
+        if let Some((file, format)) = self.animation {
+            let (out, at_once) = (
+                File::create(file.path()).map_err(|error| file.error(error))?,
+                at_once(self.job, shrink.pixels()),
+            );
+            easel.recorder =
+                Some(Recorder::start(out, file.name(), format, &easel.legend, at_once)?);
+        }
+        Ok(easel)
+    }
+
+    fn frame(
+        &self,
+        field: &dyn Field,
+        easel: &mut Easel,
+        number: u64,
+        started: Instant,
+    ) -> Result<()> {
+        let (grid, _) = field.for_picture(self.shrink)?;
+        let picture = easel.renderer.render(&grid)?;
+        let footer =
+            easel.legend.footer(&self.schedule.caption(field.steps_taken(), self.heat.time));
+        easel.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&picture, &footer))?;
+        let pixels = if self.heat.view { footer.colours(&picture)? } else { Vec::new() };
+        grid.device().synchronize()?;
+        let frame = Event::Frame(Frame {
+            number,
+            time: started.elapsed(),
+            size: easel.legend.size(),
+            pixels,
+        });
+        if self.heat.view {
             self.job.caller.ask(frame)?;
         } else if number > 0 {
             self.job.caller.tell(frame);
         }
         Ok(())
-    }
-
-    /// Waits for the animation, if there is one.
-    pub fn finish(self) -> Result<()> {
-        self.recorder.map_or(Ok(()), |mut recorder| recorder.finish())
     }
 }

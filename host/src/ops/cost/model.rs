@@ -10,7 +10,7 @@ use kernels_gpu::cost::{
 use super::{CostMethod, HALO, Travel};
 use crate::device::choice::Cost;
 use crate::ops::ground::{Ground, check_upright};
-use crate::{Error, Geometry, Result, Size, Surface};
+use crate::{Error, Geometry, Result, Size};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Model {
@@ -58,10 +58,9 @@ impl Model {
         }
         let Ground { centres, ellipsoid, .. } = Ground::new(geometry, size)?;
         ellipsoid.map_or(Ok(()), |_| check_upright(geometry))?;
-        let (across, down) = (centres.x_axis.x.abs(), centres.y_axis.y);
-        let wraps = ellipsoid.is_some()
-            && size.width > 2
-            && (across * size.width as f64 - 360.0).abs() <= 0.25 * across;
+        let down = centres.y_axis.y;
+        let wraps =
+            size.width > 2 && geometry.longitudes(size.width).is_some_and(|(_, is_round)| is_round);
         let [south, north] = [-90.0, 90.0].map(|pole| (pole - centres.translation.y) / down);
         let between_poles = ellipsoid.map(|_| [south.min(north) + 0.25, south.max(north) - 0.25]);
         let reaches = [0.0, 0.5, 1.0].map(|share| {
@@ -100,11 +99,8 @@ impl Model {
 
     /// A warning, for a grid that seems meant to wrap.
     pub fn doubt(&self) -> Option<String> {
-        let Surface::Ellipsoid { degrees_per_unit, .. } = self.geometry.surface else {
-            return None;
-        };
-        let across = self.geometry.transform.column_step.x.abs() * degrees_per_unit;
-        let span = across * self.size.width as f64;
+        let (span, _) = self.geometry.longitudes(self.size.width)?;
+        let across = span / self.size.width as f64;
         (!self.wraps && span + 1.5 * across > 360.0).then(|| {
             format!("The grid spans {span:.4}° of longitude, and not 360, so no way leads from its last column to its first. If one repeats the other, crop it.")
         })

@@ -8,13 +8,19 @@ const CORE_RATE: f64 = 0.4e9;
 const GPU_RATE: f64 = 24e9;
 /// How much longer `smooth` takes.
 const SMOOTH_FACTOR: f64 = 1.8;
+/// And `nearest`.
+const NEAREST_FACTOR: f64 = 0.2;
 /// The solver waits for memory, so more cores than this make it no faster.
 const USEFUL_CORES: usize = 3;
 
 impl FillOptions {
     /// Of a problem of so many bytes.
     pub(crate) fn cost(&self, bytes: u64) -> Cost {
-        let factor = if self.method == FillMethod::Smooth { SMOOTH_FACTOR } else { 1.0 };
+        let factor = match self.method {
+            FillMethod::Smooth => SMOOTH_FACTOR,
+            FillMethod::Laplace => 1.0,
+            FillMethod::Nearest => NEAREST_FACTOR,
+        };
         let work = bytes as f64 * factor;
         let surplus = (rayon::current_num_threads() as f64 / USEFUL_CORES as f64).max(1.0);
         // Only the rims go up and only the solution, one vector in ten, comes down.

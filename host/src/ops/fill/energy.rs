@@ -42,18 +42,22 @@ impl Energy {
         Ok(energy)
     }
 
+    pub fn of_membrane(self) -> Self {
+        Self { method: FillMethod::Laplace, ..self }
+    }
+
     /// The shape of the finest level's stencils.
     pub fn shape(self) -> Shape {
         match self.method {
             FillMethod::Smooth => Shape::Diamond,
-            FillMethod::Laplace => Shape::Cross,
+            FillMethod::Laplace | FillMethod::Nearest => Shape::Cross,
         }
     }
 
     pub fn weights(self, row: i32) -> Weights {
         let (bend, stretch) = match self.method {
             FillMethod::Smooth => (1.0, TENSION_CELLS.powi(-2)),
-            FillMethod::Laplace => (0.0, 1.0),
+            FillMethod::Laplace | FillMethod::Nearest => (0.0, 1.0),
         };
         let (on, below) = (self.cell(f64::from(row) + 0.5), self.cell(f64::from(row) + 1.0));
         Weights {

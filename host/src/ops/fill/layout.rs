@@ -1,10 +1,12 @@
 //! Which cells each level of the hierarchy has, and how much memory that takes.
 
+use std::ops::Range;
+
 use kernels_gpu::fill::LANES;
 use kernels_gpu::fill::level::{LEADING, REACH, Segment, Stencil};
 use kernels_gpu::fill::transfer::{Axis, Children, Halving, Parents};
 
-use super::runs::Runs;
+use super::runs::{Run, Runs};
 use super::tuning::{COARSEST, SQUARE_ENOUGH};
 
 /// The cells of one level. A *cover* is a set whose columns count segments.
@@ -51,6 +53,34 @@ impl Layout {
             plain = plain.shrunk(2 + reach).blocks(columns, rows);
             aspect *= f64::from(columns) / f64::from(rows);
         }
+    }
+
+    /// A level by itself, whose vectors also have a place for each cell that its stencils reach.
+    pub fn single(unknown: Runs, outside: &Runs) -> Self {
+        let reach = REACH as i32;
+        Self {
+            cover: unknown.widened(reach).blocks(LANES as i32, 1).grown(0, reach),
+            own_cover: unknown.intersection(&outside.grown(reach, reach)).blocks(LANES as i32, 1),
+            unknown,
+            halving: Halving { x: Axis::Kept, y: Axis::Kept },
+        }
+    }
+
+    /// Calls `visit` for each stretch of `cells` that its vectors have: with the index of its run, the cells
+    /// of that run before it, and its place in a vector.
+    pub fn places(&self, cells: &Runs, mut visit: impl FnMut(usize, usize, Range<usize>)) {
+        let stored = self.cover.map(|run| Run {
+            start: run.start * LANES as i32,
+            end: run.end * LANES as i32,
+            ..run
+        });
+        let numbers = Vec::from_iter(stored.numbers());
+        cells.pairs(&stored, 0, 0, |own, theirs| {
+            let part = cells[own].within(stored[theirs]);
+            let first =
+                LEADING * LANES + numbers[theirs] + (part.start - stored[theirs].start) as usize;
+            visit(own, (part.start - cells[own].start) as usize, first..first + part.cells());
+        });
     }
 
     pub fn segments(&self) -> usize {

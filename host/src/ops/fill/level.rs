@@ -9,11 +9,13 @@ use kernels_gpu::fill::sweep::Shape;
 use kernels_gpu::fill::transfer::{Children, Halving, Parents};
 
 use super::energy::Energy;
-use super::launch::run;
 use super::layout::Layout;
+use super::operator::Operator;
 use super::runs::{DeviceRuns, Runs};
+use super::tuning::Smoother;
 use crate::device::Buffer;
 use crate::device::cpu::vectorized;
+use crate::ops::pass::run;
 use crate::{Device, Result};
 
 /// Every cell under a stencil.
@@ -22,6 +24,7 @@ const ALL: u32 = u32::MAX;
 /// One level's matrix, and its links to the levels before and after it in [`Level::hierarchy`].
 pub(super) struct Level {
     pub shape: Shape,
+    pub smoother: Smoother,
     /// How this level becomes the next.
     pub halving: Halving,
     pub unknown: DeviceRuns,
@@ -39,6 +42,7 @@ impl Level {
         layouts: &[Layout],
         outside: &Runs,
         energy: Energy,
+        smoother: Smoother,
     ) -> Result<Vec<Self>> {
         let rows = layouts[0].unknown.rows();
         let weights: Vec<_> = (rows.start - 1..=rows.end).map(|row| energy.weights(row)).collect();
@@ -49,7 +53,7 @@ impl Level {
         let covers = covers.collect::<Result<Vec<_>>>()?;
         let mut levels: Vec<Self> = Vec::new();
         for (depth, layout) in layouts.iter().enumerate() {
-            let mut level = Self::link(device, layouts, &covers, depth, &shared)?;
+            let mut level = Self::link(device, layouts, &covers, depth, &shared, smoother)?;
             match levels.last() {
                 None => level.discretize(energy.shape(), outside, &weights)?,
                 Some(fine) => level.coarsen(fine)?,
@@ -60,15 +64,6 @@ impl Level {
             }
         }
         Ok(levels)
-    }
-
-    pub fn device(&self) -> &Device {
-        self.segments.device()
-    }
-
-    /// The length of this level's vectors.
-    pub fn len(&self) -> usize {
-        self.segments.len() * LANES
     }
 
     pub fn matrix(&self) -> Matrix {
@@ -87,12 +82,14 @@ impl Level {
         covers: &[DeviceRuns],
         depth: usize,
         shared: &[Stencil],
+        smoother: Smoother,
     ) -> Result<Self> {
         let (layout, segments) = (&layouts[depth], layouts[depth].segments());
         let (finer, coarser) = (depth.saturating_sub(1), (depth + 1).min(layouts.len() - 1));
         let own_cover = layout.own_cover.upload(device)?;
         let mut level = Self {
             shape: Shape::Square,
+            smoother,
             halving: layout.halving,
             unknown: layout.unknown.upload(device)?,
             children: Buffer::for_output(device, if depth == 0 { 0 } else { segments })?,

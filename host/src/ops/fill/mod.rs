@@ -5,23 +5,29 @@
 //! only the voids' cells, on each [`level`] of a [`multigrid`] hierarchy that preconditions the [`solver`].
 
 mod cost;
+mod delta;
 mod energy;
 mod extent;
-mod launch;
+
 mod layout;
 mod level;
 mod mosaic;
 mod multigrid;
+pub(crate) mod network;
+mod operator;
 mod outcome;
 mod outlines;
 mod passes;
+mod patch;
 mod problem;
 #[cfg(feature = "arrays")]
 pub(crate) mod quilt;
 pub(crate) mod raster;
 mod reach;
+mod rectangle;
 mod runs;
 mod solver;
+mod speckle;
 mod survey;
 mod tuning;
 mod voids;
@@ -29,6 +35,7 @@ mod voids;
 use self::energy::Energy;
 pub(crate) use self::mosaic::Mosaic;
 pub(crate) use self::outcome::{FEW_CELLS, invention, store};
+pub(crate) use self::patch::Patch;
 pub(crate) use self::problem::{Filled, Problem};
 pub(crate) use self::runs::{Run, Runs};
 pub(crate) use self::survey::Survey;
@@ -56,6 +63,8 @@ pub enum FillMethod {
     Smooth,
     /// The steady state of diffusion with every valid cell held. It stays within the range of the rim.
     Laplace,
+    /// The value of the nearest valid cell, as [`proximity`](crate::proximity) measures. It suits class codes.
+    Nearest,
 }
 
 /// How [`fill`] works.
@@ -76,10 +85,12 @@ pub struct FillOptions {
     pub max_distance: Option<f64>,
     /// Where the cells are, which gives their proportions. By default, squares of one metre.
     pub geometry: Geometry,
-    /// Another geometry to measure the greatest distance by.
+    /// Another geometry to measure distances by.
     pub(crate) ruler: Option<Geometry>,
     /// The tolerance was asked for, even if it equals the default.
     pub(crate) is_strict: bool,
+    /// There is a second model to borrow from.
+    pub(crate) borrows: bool,
 }
 
 impl Default for FillOptions {
@@ -92,6 +103,7 @@ impl Default for FillOptions {
             geometry: Geometry::planar(1.0, 1.0),
             ruler: None,
             is_strict: false,
+            borrows: false,
         }
     }
 }
@@ -100,6 +112,10 @@ impl FillOptions {
     /// Whether a missing cell can stay so.
     pub(crate) fn leaves_cells(&self) -> bool {
         self.enclosed_only || self.max_distance.is_some()
+    }
+
+    fn measures(&self) -> bool {
+        self.max_distance.is_some() || self.method == FillMethod::Nearest
     }
 
     fn ruler(&self) -> Geometry {
@@ -121,7 +137,7 @@ impl FillOptions {
         squares: &str,
     ) -> Result<Self> {
         let check = |geometry| Energy::new(size, self.method, geometry);
-        self.ruler = self.max_distance.map(|_| measured());
+        self.ruler = self.measures().then(&measured);
         self.geometry = if check(own).is_ok() { own } else { self.ruler.unwrap_or_else(measured) };
         check(self.geometry).map_err(|error| match error {
             Error::InvalidData { action, cause } => {
@@ -145,7 +161,7 @@ impl FillOptions {
             let cause = format!("it has {size} cells, and a fill takes fewer than 10¹²; crop it");
             return Err(Error::data("fill the voids", cause));
         }
-        if self.max_distance.is_some() {
+        if self.measures() {
             Shape::new(self.ruler(), size, self.max_distance)?;
         }
         Ok(())
@@ -160,6 +176,8 @@ pub struct FillReport {
     pub voids: usize,
     /// The cells that got a value.
     pub cells: usize,
+    /// Those of them that took their shape from a [second model](fill_from).
+    pub borrowed: usize,
     /// The solver's iterations.
     pub iterations: usize,
     /// The final residual: the most that one more relaxation would move a cell, in the grid's units.
@@ -175,6 +193,7 @@ impl FillReport {
         Self {
             voids: self.voids + other.voids,
             cells: self.cells + other.cells,
+            borrowed: self.borrowed + other.borrowed,
             iterations: self.iterations.max(other.iterations),
             residual: self.residual.max(other.residual),
             error: self.error.max(other.error),
@@ -201,8 +220,42 @@ impl FillReport {
 /// # Ok::<(), rasterkern::Error>(())
 /// ```
 pub fn fill(grid: &Grid<f32>, options: &FillOptions) -> Result<(Grid<f32>, FillReport)> {
+    filled(grid, None, options)
+}
+
+/// As [`fill`], with the shape of an `other` model of the same ground, on the same grid and device.
+///
+/// A void takes the other's values, plus the difference between the two as a membrane carries it in from the
+/// rim. So an offset or a tilt between them leaves no step. With [`FillMethod::Nearest`] it takes the values as
+/// they are. What both lack is then filled by the options' method.
+///
+/// ```
+/// use rasterkern::{Device, FillOptions, Grid, Size};
+///
+/// let grid = |cells: [f32; 3]| Grid::from_slice(&Device::cpu(), Size::new(3, 1), &cells);
+/// let (own, other) = (grid([10.0, f32::NAN, 10.0])?, grid([13.0, 20.0, 13.0])?);
+/// let (filled, report) = rasterkern::fill_from(&own, &other, &FillOptions::default())?;
+/// assert_eq!((filled.to_vec()?[1], report.borrowed), (17.0, 1));
+/// # Ok::<(), rasterkern::Error>(())
+/// ```
+pub fn fill_from(
+    grid: &Grid<f32>,
+    other: &Grid<f32>,
+    options: &FillOptions,
+) -> Result<(Grid<f32>, FillReport)> {
+    grid.check_matches(other)?;
+    filled(grid, Some(&*other.dense()?), &FillOptions { borrows: true, ..*options })
+}
+
+fn filled(
+    grid: &Grid<f32>,
+    other: Option<&Grid<f32>>,
+    options: &FillOptions,
+) -> Result<(Grid<f32>, FillReport)> {
     let grid = grid.dense()?;
-    let Some((values, Filled { cells, report, .. })) = solve(&grid, options)? else {
+    let Some((values, Filled { cells, report, .. })) =
+        cpu::with_threads(|| solve(&grid, other, options))?
+    else {
         return Ok((grid.into_owned()?, FillReport::default()));
     };
     let mut filled = grid.into_owned()?;
@@ -218,14 +271,19 @@ pub fn fill_into(
     grid.check_matches(out)?;
     out.grid_mut().write_dense(|out| {
         out.copy_from(grid)?;
-        solve(out, options)?.map_or(Ok(FillReport::default()), |(values, filled)| {
-            raster::scatter(out, &filled.cells, &values).map(|()| filled.report)
-        })
+        cpu::with_threads(|| solve(out, None, options))?
+            .map_or(Ok(FillReport::default()), |(values, filled)| {
+                raster::scatter(out, &filled.cells, &values).map(|()| filled.report)
+            })
     })
 }
 
 /// The values for a dense grid's voids, if it has any to fill.
-fn solve(grid: &Grid<f32>, options: &FillOptions) -> Result<Option<(Buffer<f64>, Filled)>> {
+fn solve(
+    grid: &Grid<f32>,
+    other: Option<&Grid<f32>>,
+    options: &FillOptions,
+) -> Result<Option<(Buffer<f64>, Filled)>> {
     let size = grid.size();
     options.check(size)?;
     let energy = Energy::new(size, options.method, options.geometry)?;
@@ -239,7 +297,7 @@ fn solve(grid: &Grid<f32>, options: &FillOptions) -> Result<Option<(Buffer<f64>,
         return Ok(None);
     }
 
-    let problem = Problem::new(unknown, &missing, size, energy);
+    let problem = Problem::new(unknown, &missing, size, energy, options.borrows);
     // A GPU refuses what it has no room for, but the system promises memory that it does not have.
     let ask = !grid.device().is_gpu() && problem.bytes() > UNQUESTIONED_BYTES;
     let room = if ask { cpu::available_memory() } else { u64::MAX };
@@ -247,7 +305,13 @@ fn solve(grid: &Grid<f32>, options: &FillOptions) -> Result<Option<(Buffer<f64>,
         return Err(problem.too_large("memory", room));
     }
     let rim_values = raster::gather(grid, problem.rim())?;
-    problem.solve(grid.device(), rim_values, options, &|_| Ok(())).map(Some)
+    let lent = |other| {
+        let cells = problem.cells();
+        raster::gather(other, &cells).map(|values| Patch::valid(&cells, values))
+    };
+    problem
+        .solve(grid.device(), rim_values, other.map(lent).transpose()?, options, &|_| Ok(()))
+        .map(Some)
 }
 
 fn no_data() -> Error {

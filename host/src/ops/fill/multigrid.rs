@@ -1,9 +1,8 @@
-//! The preconditioner: one V-cycle, which is symmetric and positive definite.
+//! The preconditioner: one multigrid cycle, which is symmetric and positive definite.
 
 use std::f64::consts::PI;
 
-use super::level::Level;
-use super::passes::{Step, Vector};
+use super::operator::{Operator, Vector};
 use super::tuning::Smoother;
 use crate::Result;
 
@@ -19,7 +18,7 @@ pub(super) struct Work {
 impl Work {
     pub const VECTORS: usize = 3;
 
-    pub fn new(level: &Level, Smoother { steps, lowest }: Smoother) -> Result<Self> {
+    pub fn new(level: &impl Operator, Smoother { steps, lowest }: Smoother) -> Result<Self> {
         // The inverses of a Chebyshev polynomial's roots between `lowest` and 1.
         let angle = |step| PI * (step as f64 + 0.5) / steps as f64;
         let length = |step| 2.0 / (1.0 + lowest + (1.0 - lowest) * f64::cos(angle(step)));
@@ -33,16 +32,21 @@ impl Work {
 }
 
 /// Roughly solves the first level's equations. Its solution holds the first smoothing step already.
-pub(super) fn cycle(levels: &[Level], work: &mut [Work]) -> Result<()> {
+pub(super) fn cycle<L: Operator>(levels: &[L], work: &mut [Work]) -> Result<()> {
     let ([level, coarser @ ..], [own, coarser_work @ ..]) = (levels, work) else { return Ok(()) };
     let Work { steps, right_side, solution, spare } = own;
     level.smooth(&steps[1..], right_side, solution, spare)?;
-    if let Some(down) = Step::first(levels) {
+    if let Some(pair) = levels.first_chunk() {
         level.residual(right_side, solution, spare)?;
         let coarse = &mut coarser_work[0];
-        down.restrict(spare, &mut coarse.right_side, coarse.steps[0], &mut coarse.solution)?;
+        L::restrict(pair, spare, &mut coarse.right_side, coarse.steps[0], &mut coarse.solution)?;
         cycle(coarser, coarser_work)?;
-        down.prolong(&coarser_work[0].solution, solution)?;
+        for _ in 1..coarser[0].visits() {
+            let Work { steps, right_side, solution, spare } = &mut coarser_work[0];
+            coarser[0].smooth(&steps[..1], right_side, solution, spare)?;
+            cycle(coarser, coarser_work)?;
+        }
+        L::prolong(pair, &coarser_work[0].solution, solution)?;
     }
     level.smooth(steps, right_side, solution, spare)
 }

@@ -24,6 +24,7 @@ pub(super) const LEFT: u32 = u32::MAX;
 pub(super) struct Outlines {
     size: Size,
     energy: Energy,
+    borrows: bool,
     pub enclosed_only: bool,
     pub runs: Runs,
     rows_seen: usize,
@@ -49,6 +50,7 @@ impl Outlines {
         Ok(Self {
             size,
             energy: Energy::new(size, options.method, options.geometry)?,
+            borrows: options.borrows,
             enclosed_only: options.enclosed_only,
             runs: Runs::default(),
             rows_seen: 0,
@@ -128,7 +130,7 @@ impl Outlines {
 
     /// Plans the solving of some of these cells.
     pub fn plan(&self, cells: &Runs) -> Problem {
-        Problem::new(cells, &self.runs, self.size, self.energy)
+        Problem::new(cells, &self.runs, self.size, self.energy, self.borrows)
     }
 
     /// Forgets all but the runs whose indices `keep` accepts.

@@ -1,44 +1,20 @@
-//! The safe launchers of the passes over a level's vectors.
+//! The safe launchers of the passes over a level of stencils.
 
 use kernels_gpu::fill::LANES;
 use kernels_gpu::fill::discretize::{Bounds, Load, Unload};
 use kernels_gpu::fill::sweep::{Output, Sweep};
 use kernels_gpu::fill::transfer::{Prolong, Restrict};
-use kernels_gpu::fill::vector::{Descend, Dot, GROUP, Merge, Reduction, Turn};
-use kernels_gpu::{Span, SpanMut};
+use kernels_gpu::fill::vector::Descend;
 
-use super::launch::run;
 use super::level::Level;
+use super::operator::{Operator, Vector};
 use super::runs::{DeviceRuns, Runs};
-use super::tuning::HOST_TALLIES;
-use crate::Result;
+use super::tuning::Smoother;
 use crate::device::Buffer;
-
-/// A value for each unknown of one level, and zeros around them.
-pub(super) struct Vector(Buffer<f64>);
-
-/// A level and the one after it.
-#[derive(Clone, Copy)]
-pub(super) struct Step<'a> {
-    fine: &'a Level,
-    coarse: &'a Level,
-}
+use crate::ops::pass::run;
+use crate::{Device, Result};
 
 impl Level {
-    pub fn zeros(&self) -> Result<Vector> {
-        Ok(Vector(Buffer::zeroed(self.device(), self.len())?))
-    }
-
-    fn read(&self, vector: &Vector) -> Span<f64> {
-        assert!(vector.0.len() == self.len() && vector.0.device() == self.device());
-        vector.0.span()
-    }
-
-    fn write(&self, vector: &mut Vector) -> SpanMut<f64> {
-        self.read(vector);
-        vector.0.span_mut()
-    }
-
     /// The right-hand side and a first guess, given the bounds of each run of unknowns.
     pub fn load(&self, rim: &Runs, values: Vec<f64>, bounds: Vec<Bounds>) -> Result<[Vector; 2]> {
         assert!(values.len() == rim.cells() && bounds.len() == self.unknown.set().runs.len());
@@ -77,30 +53,19 @@ impl Level {
         unsafe { run(self.device(), pass) }?;
         Ok(values)
     }
+}
 
-    /// `out = A x`.
-    pub fn multiply(&self, x: &Vector, out: &mut Vector) -> Result<()> {
-        self.sweep(Output::Product, 0.0, x, x, out)
+impl Operator for Level {
+    fn device(&self) -> &Device {
+        self.parents.device()
     }
 
-    /// `out = b − A x`.
-    pub fn residual(&self, b: &Vector, x: &Vector, out: &mut Vector) -> Result<()> {
-        self.sweep(Output::Residual, 0.0, b, x, out)
+    fn len(&self) -> usize {
+        self.parents.len() * LANES
     }
 
-    /// Takes Jacobi steps of these lengths from `x` towards the solution.
-    pub fn smooth(
-        &self,
-        steps: &[f64],
-        b: &Vector,
-        x: &mut Vector,
-        spare: &mut Vector,
-    ) -> Result<()> {
-        for &step in steps {
-            self.sweep(Output::Smoothed, step, b, x, spare)?;
-            std::mem::swap(x, spare);
-        }
-        Ok(())
+    fn smoother(&self) -> Smoother {
+        self.smoother
     }
 
     fn sweep(
@@ -117,8 +82,7 @@ impl Level {
         unsafe { run(self.device(), pass) }
     }
 
-    /// `residual −= distance × product`; then `correction` is one Jacobi `step` for it, from zero.
-    pub fn descend(
+    fn descend(
         &self,
         (distance, product): (f64, &Vector),
         residual: &mut Vector,
@@ -131,54 +95,13 @@ impl Level {
         unsafe { run(self.device(), pass) }
     }
 
-    /// `solution += distance × direction`; then `direction = correction + kept × direction`.
-    pub fn turn(
-        &self,
-        (distance, solution): (f64, &mut Vector),
-        (kept, direction): (f64, &mut Vector),
-        correction: &Vector,
-    ) -> Result<()> {
-        let (direction, solution) = (self.write(direction), self.write(solution));
-        let pass = Turn { distance, kept, correction: self.read(correction), direction, solution };
-        // SAFETY: the vectors are this level's, and those that change are borrowed exclusively.
-        unsafe { run(self.device(), pass) }
-    }
-
-    /// The dot product of two vectors and the peak of the first, summed in one order on every device.
-    pub fn reduce(&self, a: &Vector, b: &Vector) -> Result<Reduction> {
-        let device = self.device();
-        let groups = |len: usize| Buffer::for_output(device, (len / LANES).div_ceil(GROUP) * LANES);
-        let mut reductions = groups(self.len())?;
-        let pass = Dot { a: self.read(a), b: self.read(b), reductions: reductions.span_mut() };
-        // SAFETY: the vectors are this level's, and there are reductions for each group.
-        unsafe { run(device, pass) }?;
-        while reductions.len() > HOST_TALLIES {
-            let mut merged = groups(reductions.len())?;
-            // SAFETY: there are reductions for each group.
-            unsafe {
-                run(device, Merge { parts: reductions.span(), reductions: merged.span_mut() })
-            }?;
-            reductions = merged;
-        }
-        Ok(reductions.into_vec()?.into_iter().fold(Reduction::default(), Reduction::merged))
-    }
-}
-
-impl<'a> Step<'a> {
-    /// From the first of `levels`, which are the last few of one hierarchy, to the second, if there is one.
-    pub fn first(levels: &'a [Level]) -> Option<Self> {
-        levels.first_chunk().map(|[fine, coarse]| Self { fine, coarse })
-    }
-
-    /// `b` is the fine `residual`, restricted; `x` is one Jacobi `step` for it, from zero.
-    pub fn restrict(
-        self,
+    fn restrict(
+        [fine, coarse]: &[Self; 2],
         residual: &Vector,
         b: &mut Vector,
         step: f64,
         x: &mut Vector,
     ) -> Result<()> {
-        let Self { fine, coarse } = self;
         let pass = Restrict {
             matrix: coarse.matrix(),
             children: coarse.children.span(),
@@ -192,9 +115,7 @@ impl<'a> Step<'a> {
         unsafe { run(fine.device(), pass) }
     }
 
-    /// Adds the coarse `correction`, interpolated, to the fine `x`.
-    pub fn prolong(self, correction: &Vector, x: &mut Vector) -> Result<()> {
-        let Self { fine, coarse } = self;
+    fn prolong([fine, coarse]: &[Self; 2], correction: &Vector, x: &mut Vector) -> Result<()> {
         let pass = Prolong {
             matrix: fine.matrix(),
             parents: fine.parents.span(),

@@ -1,10 +1,14 @@
 //! The safe launchers of the passes over the grid itself.
 
-use kernels_gpu::fill::raster::{Find, Gather, Scatter, WORD};
+use std::ops::Range;
 
-use super::launch::run;
+use kernels_gpu::fill::raster::{Find, Gather, Scatter, WORD};
+use rayon::prelude::*;
+
 use super::runs::{Run, Runs};
-use crate::device::Buffer;
+use super::tuning::BAND_CELLS;
+use crate::device::{Buffer, cpu};
+use crate::ops::pass::run;
 use crate::{Cell, Grid, Result, Size};
 
 /// The cells that are NaN. Both sides of the grid must fit an `i32`.
@@ -14,8 +18,19 @@ pub(crate) fn missing(grid: &Grid<f32>) -> Result<Runs> {
     // SAFETY: a buffer's start is aligned, and there is a bit for each cell.
     unsafe { run(grid.device(), pass) }?;
 
-    let (width, mut runs) = (grid.size().width, Runs::default());
-    let mut add = |mut start: usize, end: usize| {
+    let (Size { width, height }, flags) = (grid.size(), flags.into_vec()?);
+    let rows = BAND_CELLS.div_ceil(width);
+    let band = |top: usize| flagged(&flags, top * width..height.min(top + rows) * width, width);
+    cpu::with_threads(|| {
+        Ok(Runs::concat((0..height).into_par_iter().step_by(rows).map(band).collect()))
+    })
+}
+
+/// Those of some `cells` whose flags are set, in rows of this `width`.
+fn flagged(flags: &[u32], cells: Range<usize>, width: usize) -> Runs {
+    let mut runs = Runs::default();
+    let mut add = |start: usize, end: usize| {
+        let (mut start, end) = (start.max(cells.start), end.min(cells.end));
         while start < end {
             let (row, column) = (start / width, start % width);
             let cells = (end - start).min(width - column);
@@ -24,8 +39,8 @@ pub(crate) fn missing(grid: &Grid<f32>) -> Result<Runs> {
         }
     };
     let mut opened = None;
-    for (index, word) in flags.into_vec()?.into_iter().enumerate() {
-        let mut changes = word ^ (word << 1 | u32::from(opened.is_some()));
+    for index in cells.start / WORD..cells.end.div_ceil(WORD) {
+        let mut changes = flags[index] ^ (flags[index] << 1 | u32::from(opened.is_some()));
         while changes != 0 {
             let cell = index * WORD + changes.trailing_zeros() as usize;
             match opened.take() {
@@ -35,12 +50,12 @@ pub(crate) fn missing(grid: &Grid<f32>) -> Result<Runs> {
             changes &= changes - 1;
         }
     }
-    opened.inspect(|&start| add(start, grid.size().cells()));
-    Ok(runs)
+    opened.inspect(|&start| add(start, cells.end));
+    runs
 }
 
 fn assert_inside(cells: &Runs, size: Size) {
-    let fits = |range: std::ops::Range<i32>, len| range.start >= 0 && range.end as usize <= len;
+    let fits = |range: Range<i32>, len| range.start >= 0 && range.end as usize <= len;
     assert!(fits(cells.columns(), size.width) && fits(cells.rows(), size.height));
 }
 

@@ -1,4 +1,4 @@
-//! Which cells of a void lie within a given distance of data.
+//! Which cells of a void lie within a given distance of data, and which valid cell is nearest to each.
 //!
 //! The valid cell nearest to a missing one is in its void's rim. So [`proximity`] runs on tiles around
 //! the unknowns, with the rim as its targets. The tiles' margins start narrow, and widen only for cells
@@ -6,43 +6,76 @@
 
 use glam::{DVec2, IVec2};
 
+use super::patch::Patch;
+use super::problem::Task;
 use super::raster;
+use super::rectangle::Rectangle;
 use super::runs::{Run, Runs};
 use super::tuning::{FIRST_MARGIN, LEAST_TILE};
 use crate::device::cpu;
-use crate::{Device, Geometry, Grid, ProximityOptions, Result, Size, Surface, proximity};
+use crate::{Device, Geometry, Grid, Proximity, ProximityOptions, Result, Surface, proximity};
+
+/// For each of the `wanted` cells, in reading order, the value of the nearest cell of their `rim`.
+pub(super) fn nearest(rim: &Runs, values: &[f64], wanted: &Runs, task: Task) -> Result<Vec<f64>> {
+    let (bounds, geometry) = (Rectangle::around(&wanted.union(rim)), task.options.ruler());
+    let middle = bounds.start.as_dvec2().midpoint(bounds.end.as_dvec2());
+    let distance = f64::from(FIRST_MARGIN) * geometry.cell_size(middle.x, middle.y).max_element();
+    let (mut reach, numbers) = (Reach { rim, geometry, distance }, Vec::from_iter(rim.numbers()));
+    let (mut far, mut patches, all) = (wanted.clone(), Vec::new(), wanted.cells());
+    while !far.is_empty() {
+        let (margin, mut found) = (reach.widest_margin(bounds), Vec::new());
+        for (cells, window) in windows(&far, margin, bounds) {
+            let Some(Proximity { nearest: Some(nearest), .. }) =
+                reach.search(task.device, window, true)?
+            else {
+                continue;
+            };
+            let mut known = cpu::zeroed::<f64>(window.size().cells())?;
+            for (index, run) in window.meeting(rim) {
+                let first = numbers[index] + (run.start - rim[index].start) as usize;
+                known[window.indices(run)].copy_from_slice(&values[first..][..run.cells()]);
+            }
+            let nearest = nearest.into_vec()?;
+            let targets = cells.iter().flat_map(|&run| &nearest[window.indices(run)]);
+            let patch = Patch::valid(
+                &cells,
+                targets.map(|&it| known.get(it as usize).copied().unwrap_or(f64::NAN)).collect(),
+            );
+            (task.progress)(patch.values.len() as f64 / all as f64)?;
+            found.push(patch);
+        }
+        let found = Patch::joined(&found);
+        far = far.without(&found.cells);
+        patches.push(found);
+        reach.distance *= f64::from(growth(margin));
+    }
+    Ok(Patch::joined(&patches).values)
+}
+
+/// The cells of each tile, and a window with a `margin` round them.
+fn windows(
+    cells: &Runs,
+    margin: IVec2,
+    bounds: Rectangle,
+) -> impl Iterator<Item = (Runs, Rectangle)> {
+    let side = margin.saturating_add(margin).max(IVec2::splat(LEAST_TILE));
+    Rectangle::tiles(cells, side).into_iter().map(move |tile| {
+        let own = tile.crop(cells);
+        let window = Rectangle::around(&own).grown(margin).within(bounds);
+        (own, window)
+    })
+}
+
+/// The factor to the next margin. A window must take less memory than the solver would for a void that is so deep.
+fn growth(margin: IVec2) -> i32 {
+    if margin.max_element() < LEAST_TILE { 4 } else { 2 }
+}
 
 /// A rim, and how far data counts from it.
 pub(super) struct Reach<'a> {
     pub rim: &'a Runs,
     pub geometry: Geometry,
     pub distance: f64,
-}
-
-/// The cells from `start` up to, but without, `end`.
-#[derive(Clone, Copy)]
-struct Rectangle {
-    start: IVec2,
-    end: IVec2,
-}
-
-impl Rectangle {
-    fn around(cells: &Runs) -> Self {
-        let (columns, rows) = (cells.columns(), cells.rows());
-        Self {
-            start: IVec2::new(columns.start, rows.start),
-            end: IVec2::new(columns.end, rows.end),
-        }
-    }
-
-    fn crop(self, cells: &Runs) -> Runs {
-        let before = |row| cells.partition_point(|run| run.row < row);
-        let columns = Run { row: 0, start: self.start.x, end: self.end.x };
-        cells[before(self.start.y)..before(self.end.y)]
-            .iter()
-            .map(|run| run.within(columns))
-            .collect()
-    }
 }
 
 impl Reach<'_> {
@@ -52,54 +85,45 @@ impl Reach<'_> {
         let widest = self.widest_margin(bounds);
         let (mut far, mut margin) = (unknown.clone(), IVec2::splat(FIRST_MARGIN).min(widest));
         loop {
-            let side = margin.saturating_add(margin).max(IVec2::splat(LEAST_TILE));
             let mut still_far = Vec::new();
-            for tiles in far.blocks(side.x, side.y).iter() {
-                for column in tiles.start..tiles.end {
-                    let start = IVec2::new(column, tiles.row) * side;
-                    let tile = Rectangle { start, end: start.saturating_add(side) };
-                    let cells = tile.crop(&far);
-                    let Rectangle { start, end } = Rectangle::around(&cells);
-                    let start = start.saturating_sub(margin).max(bounds.start);
-                    let window =
-                        Rectangle { start, end: end.saturating_add(margin).min(bounds.end) };
-                    still_far.extend_from_slice(&self.beyond(device, cells, window)?);
-                }
+            for (cells, window) in windows(&far, margin, bounds) {
+                still_far.extend_from_slice(&self.beyond(device, cells, window)?);
             }
             still_far.sort();
             far = still_far.into_iter().collect();
             if far.is_empty() || margin == widest {
                 return Ok(unknown.without(&far));
             }
-            // A window must take less memory than the solver will for a void that is so deep.
-            let growth = if margin.max_element() < LEAST_TILE { 4 } else { 2 };
-            margin = margin.saturating_mul(IVec2::splat(growth)).min(widest);
+            margin = margin.saturating_mul(IVec2::splat(growth(margin))).min(widest);
         }
     }
 
     /// Those of `cells` that no part of the rim in `window` is near enough to.
     fn beyond(&self, device: &Device, cells: Runs, window: Rectangle) -> Result<Runs> {
+        let Some(found) = self.search(device, window, false)? else { return Ok(cells) };
+        let IVec2 { x, y } = window.start;
+        let placed = |run: Run| Run { row: run.row + y, start: run.start + x, end: run.end + x };
+        Ok(raster::missing(&found.distance)?.map(placed).intersection(&cells))
+    }
+
+    /// The proximity of a window's cells to its part of the rim, if it has one.
+    fn search(
+        &self,
+        device: &Device,
+        window: Rectangle,
+        nearest: bool,
+    ) -> Result<Option<Proximity>> {
         let rim = window.crop(self.rim);
         if rim.is_empty() {
-            return Ok(cells);
+            return Ok(None);
         }
-        let Rectangle { start, end } = window;
-        let size = Size::new((end.x - start.x) as usize, (end.y - start.y) as usize);
-        let mut targets = cpu::zeroed::<u8>(size.cells())?;
-        for run in rim.iter() {
-            let first = (run.row - start.y) as usize * size.width + (run.start - start.x) as usize;
-            targets[first..][..run.cells()].fill(1);
-        }
-        let transform = self.geometry.transform.shifted(start.x.into(), start.y.into());
+        let mut targets = cpu::zeroed::<u8>(window.size().cells())?;
+        rim.iter().for_each(|&run| targets[window.indices(run)].fill(1));
+        let transform =
+            self.geometry.transform.shifted(window.start.x.into(), window.start.y.into());
         let mut options = ProximityOptions::new(Geometry { transform, ..self.geometry });
-        options.max_distance = Some(self.distance);
-        let found = proximity(&Grid::from_vec(device, size, targets)?, &options)?;
-        let placed = |run: Run| Run {
-            row: run.row + start.y,
-            start: run.start + start.x,
-            end: run.end + start.x,
-        };
-        Ok(raster::missing(&found.distance)?.map(placed).intersection(&cells))
+        (options.max_distance, options.nearest) = (Some(self.distance), nearest);
+        proximity(&Grid::from_vec(device, window.size(), targets)?, &options).map(Some)
     }
 
     /// No two cells within `bounds` and within the distance are more columns and rows apart than this.

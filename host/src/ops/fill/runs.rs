@@ -1,11 +1,13 @@
 //! Sets of cells as runs along rows. Every operation takes time in proportion to the runs, so the host
-//! plans a void by its outline, never by its area.
+//! plans a void by its outline, never by its area. Long sets are worked on in bands of rows, on all cores.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use kernels_gpu::fill::runs::{NumberedRun, RunSet};
+use rayon::prelude::*;
 
+use super::tuning::BAND_RUNS;
 use crate::device::Buffer;
 use crate::{Device, Result};
 
@@ -21,6 +23,11 @@ pub(crate) struct Run {
 impl Run {
     pub fn cells(self) -> usize {
         self.start.abs_diff(self.end) as usize
+    }
+
+    /// Each of its cells, as a run.
+    pub fn singles(self) -> impl Iterator<Item = Self> {
+        (self.start..self.end).map(move |start| Self { start, end: start + 1, ..self })
     }
 
     /// The cells that both have, if they were in one row.
@@ -115,38 +122,93 @@ impl Runs {
         Self((0..self.len()).filter(|&index| keep(index)).map(|index| self[index]).collect())
     }
 
+    /// Sets that follow each other in reading order, and share no row.
+    pub fn concat(mut bands: Vec<Self>) -> Self {
+        if bands.len() == 1 {
+            return bands.remove(0);
+        }
+        let mut all = Vec::with_capacity(bands.iter().map(|band| band.len()).sum());
+        bands.into_iter().for_each(|band| all.extend_from_slice(&band));
+        Self(all)
+    }
+
+    /// The rows that cut it into bands of many runs each, at multiples of `step`, with one beyond either end.
+    pub fn cuts(&self, step: i32) -> Vec<i32> {
+        let inner =
+            self.iter().step_by(BAND_RUNS).skip(1).map(|run| run.row - run.row.rem_euclid(step));
+        let mut cuts = Vec::from_iter([i32::MIN].into_iter().chain(inner).chain([i32::MAX]));
+        cuts.dedup();
+        cuts
+    }
+
+    /// The indices of the runs in some rows.
+    pub fn in_rows(&self, rows: Range<i32>) -> Range<usize> {
+        self.partition_point(|run| run.row < rows.start)
+            ..self.partition_point(|run| run.row < rows.end)
+    }
+
+    /// Combines it with `other`, by a function that keeps each `step` rows to themselves.
+    fn in_bands(
+        &self,
+        other: &Self,
+        step: i32,
+        combine: impl Fn(&[Run], &[Run]) -> Self + Sync,
+    ) -> Self {
+        if self.len() <= BAND_RUNS {
+            return combine(self, other);
+        }
+        let band = |cut: &[i32]| {
+            combine(&self[self.in_rows(cut[0]..cut[1])], &other[other.in_rows(cut[0]..cut[1])])
+        };
+        Self::concat(self.cuts(step).par_windows(2).map(band).collect())
+    }
+
     /// Changes each run, in a way that keeps their order.
-    pub fn map(&self, change: impl Fn(Run) -> Run) -> Self {
-        self.iter().copied().map(change).collect()
+    pub fn map(&self, change: impl Fn(Run) -> Run + Sync) -> Self {
+        self.in_bands(&Self::default(), 1, |own, _| own.iter().copied().map(&change).collect())
     }
 
     pub fn union(&self, other: &Self) -> Self {
-        let mut union = Self(Vec::with_capacity(self.len() + other.len()));
-        let mut others = other.iter().copied().peekable();
-        for &run in self.iter() {
-            union.extend(std::iter::from_fn(|| others.next_if(|other| *other < run)));
-            union.push(run);
-        }
-        union.extend(others);
-        union
+        self.in_bands(other, 1, |own, other| {
+            let mut union = Self(Vec::with_capacity(own.len() + other.len()));
+            let mut others = other.iter().copied().peekable();
+            for &run in own {
+                union.extend(std::iter::from_fn(|| others.next_if(|other| *other < run)));
+                union.push(run);
+            }
+            union.extend(others);
+            union
+        })
     }
 
     pub fn intersection(&self, other: &Self) -> Self {
-        let mut both = Self::default();
-        self.pairs(other, 0, 0, |own, theirs| both.push(self[own].within(other[theirs])));
-        both
+        self.in_bands(other, 1, |own, other| {
+            let mut both = Self::default();
+            pairs(own, other, 0, 0, |index, theirs| both.push(own[index].within(other[theirs])));
+            both
+        })
     }
 
     pub fn without(&self, other: &Self) -> Self {
-        let (mut rest, mut next) = (Self::default(), 0);
-        for &(mut run) in self.iter() {
-            for cut in other.meeting(run, &mut next) {
-                rest.push(Run { end: other[cut].start, ..run });
-                run.start = other[cut].end;
-            }
-            rest.push(run);
+        if other.is_empty() {
+            return self.clone();
         }
-        rest
+        let remainder = |own: &[Run], other: &[Run]| {
+            let (mut rest, mut next) = (Self::default(), 0);
+            for &(mut run) in own {
+                for cut in meeting(other, run, &mut next) {
+                    rest.push(Run { end: other[cut].start, ..run });
+                    run.start = other[cut].end;
+                }
+                rest.push(run);
+            }
+            rest
+        };
+        // The cuts are those of the longer set, unless this one has too few runs to meet much of it.
+        match other.len() > self.len() && self.cells() > BAND_RUNS {
+            true => other.in_bands(self, 1, |other, own| remainder(own, other)),
+            false => self.in_bands(other, 1, remainder),
+        }
     }
 
     /// The cells that have one of the set within this many columns and rows.
@@ -159,7 +221,8 @@ impl Runs {
         (0..cells).fold(self.widened(-cells), |set, _| set.with_next_rows(Self::intersection))
     }
 
-    fn widened(&self, by: i32) -> Self {
+    /// Each run, longer by so many cells at both ends.
+    pub fn widened(&self, by: i32) -> Self {
         self.map(|run| Run { start: run.start - by, end: run.end + by, ..run })
     }
 
@@ -172,42 +235,31 @@ impl Runs {
 
     /// The blocks of this many columns and rows that have a cell of the set.
     pub fn blocks(&self, columns: i32, rows: i32) -> Self {
-        let block = |run: &Run| Run {
-            row: run.row.div_euclid(rows),
+        let block = |run: &Run, row| Run {
+            row,
             start: run.start.div_euclid(columns),
             end: (run.end - 1).div_euclid(columns) + 1,
         };
-        let layer =
-            |nth| self.iter().filter(|run| run.row.rem_euclid(rows) == nth).map(block).collect();
-        (1..rows).fold(layer(0), |blocks: Self, nth| blocks.union(&layer(nth)))
-    }
-
-    /// Calls `visit` with the indices of each run here and each run of `other` that it would overlap, if
-    /// it were `down` rows lower and `slack` cells longer at both ends.
-    pub fn pairs(&self, other: &Self, down: i32, slack: i32, mut visit: impl FnMut(usize, usize)) {
-        let mut next = 0;
-        for (own, run) in self.iter().enumerate() {
-            let probe = Run { row: run.row + down, start: run.start - slack, end: run.end + slack };
-            other.meeting(probe, &mut next).for_each(|theirs| visit(own, theirs));
-        }
-    }
-
-    /// The indices of the runs that overlap `probe`. Probes come in reading order, and `next` keeps the
-    /// place between them.
-    fn meeting(&self, probe: Run, next: &mut usize) -> Range<usize> {
-        /// A small set meets a large one in strides that start at this length.
-        const STRIDE: usize = 16;
-        let ended = |run: &&Run| (run.row, run.end) <= (probe.row, probe.start);
-        let mut stride = STRIDE;
-        while stride >= STRIDE {
-            match self.get(*next + stride).filter(ended) {
-                Some(_) => (*next, stride) = (*next + stride, stride * 2),
-                None => stride /= 2,
+        self.in_bands(&Self::default(), rows, |own, _| {
+            let (mut blocks, mut listed, mut one_row) =
+                (Self::default(), Vec::new(), Self::default());
+            let mut each_row = own.chunk_by(|a, b| a.row == b.row).peekable();
+            while let Some(row) = each_row.peek().map(|runs| runs[0].row.div_euclid(rows)) {
+                while let Some(runs) = each_row.next_if(|runs| runs[0].row.div_euclid(rows) == row)
+                {
+                    one_row.extend(runs.iter().map(|run| block(run, row)));
+                    listed.append(&mut one_row.0);
+                }
+                listed.sort();
+                blocks.extend(listed.drain(..));
             }
-        }
-        *next += self[*next..].iter().take_while(ended).count();
-        let begun = |run: &&Run| run.row == probe.row && run.start < probe.end;
-        *next..*next + self[*next..].iter().take_while(begun).count()
+            blocks
+        })
+    }
+
+    /// As [`pairs`].
+    pub fn pairs(&self, other: &Self, down: i32, slack: i32, visit: impl FnMut(usize, usize)) {
+        pairs(self, other, down, slack, visit);
     }
 
     /// The bytes of this set, on the host and on the device together.
@@ -240,6 +292,41 @@ impl Runs {
             cells,
         })
     }
+}
+
+/// Calls `visit` with the indices of each of `own` and each of `other` that it would overlap, if it were `down`
+/// rows lower and `slack` cells longer at both ends.
+pub(super) fn pairs(
+    own: &[Run],
+    other: &[Run],
+    down: i32,
+    slack: i32,
+    mut visit: impl FnMut(usize, usize),
+) {
+    let mut next = 0;
+    for (index, run) in own.iter().enumerate() {
+        let probe = Run { row: run.row + down, start: run.start - slack, end: run.end + slack };
+        meeting(other, probe, &mut next).for_each(|theirs| visit(index, theirs));
+    }
+}
+
+/// The indices of the `runs` that overlap `probe`. Probes come in reading order, and `next` keeps the place
+/// between them.
+#[inline]
+fn meeting(runs: &[Run], probe: Run, next: &mut usize) -> Range<usize> {
+    /// A small set meets a large one in strides that start at this length.
+    const STRIDE: usize = 16;
+    let ended = |run: &&Run| (run.row, run.end) <= (probe.row, probe.start);
+    let mut stride = STRIDE;
+    while stride >= STRIDE {
+        match runs.get(*next + stride).filter(ended) {
+            Some(_) => (*next, stride) = (*next + stride, stride * 2),
+            None => stride /= 2,
+        }
+    }
+    *next += runs[*next..].iter().take_while(ended).count();
+    let begun = |run: &&Run| run.row == probe.row && run.start < probe.end;
+    *next..*next + runs[*next..].iter().take_while(begun).count()
 }
 
 /// [`Runs`] in a device's memory.

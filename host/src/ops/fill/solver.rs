@@ -4,16 +4,16 @@
 //! The cycle turns the residual into a correction that falls short of the error by at most the least
 //! eigenvalue of the preconditioned matrix. The iteration's own coefficients reveal that eigenvalue.
 
-use kernels_gpu::fill::sweep::Shape;
 use kernels_gpu::fill::vector::Reduction;
 
-use super::level::Level;
 use super::multigrid::{Work, cycle};
-use super::passes::Vector;
-use super::tuning::{EXPLORED, MARGIN, MEMBRANE, MOST_ITERATIONS, PLATE};
+use super::operator::{Operator, Vector};
+use super::tuning::{EXPLORED, MARGIN, MOST_ITERATIONS};
+use crate::device::Backend;
 use crate::{Error, Result};
 
 /// How far a solve went.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Convergence {
     pub iterations: usize,
     /// The greatest move that the residual asks of a cell, as a Jacobi step.
@@ -22,8 +22,38 @@ pub(super) struct Convergence {
     pub error: f64,
 }
 
-pub(super) struct Solver<'a> {
-    levels: &'a [Level],
+impl Convergence {
+    /// The worse of each.
+    pub fn merged(self, next: Self) -> Self {
+        Self {
+            iterations: self.iterations.max(next.iterations),
+            residual: self.residual.max(next.residual),
+            error: self.error.max(next.error),
+        }
+    }
+}
+
+/// The finest level's vectors, besides its [`Work`].
+pub(super) const VECTORS: usize = 3;
+
+/// Solves the equations of a hierarchy's first level from a `guess`, as [`Solver::solve`] does.
+pub(super) fn solve<L: Operator>(
+    levels: &[L],
+    [right_side, guess]: [Vector; 2],
+    tolerance: f64,
+    last_resort: f64,
+    progress: &(dyn Fn(f64) -> Result<()> + Sync),
+) -> Result<(Vector, Convergence)> {
+    let solve = || Solver::new(levels, right_side, guess)?.solve(tolerance, last_resort, progress);
+    levels[0].device().dispatch(|backend| match backend {
+        Backend::Gpu(_) => solve(),
+        // From outside the pool, each of the hundreds of passes would wait for a worker to wake.
+        Backend::Cpu => rayon::scope(|_| solve()),
+    })
+}
+
+struct Solver<'a, L> {
+    levels: &'a [L],
     /// On the finest level, the right-hand side is the residual and the solution is its correction.
     work: Vec<Work>,
     right_side: Vector,
@@ -34,12 +64,9 @@ pub(super) struct Solver<'a> {
     eigenvalue: f64,
 }
 
-impl<'a> Solver<'a> {
-    /// The finest level's vectors, besides its [`Work`].
-    pub const VECTORS: usize = 3;
-
-    pub fn new(levels: &'a [Level], right_side: Vector, guess: Vector) -> Result<Self> {
-        let smoother = if levels[0].shape == Shape::Cross { MEMBRANE } else { PLATE };
+impl<'a, L: Operator> Solver<'a, L> {
+    fn new(levels: &'a [L], right_side: Vector, guess: Vector) -> Result<Self> {
+        let smoother = levels[0].smoother();
         Ok(Self {
             levels,
             work: levels.iter().map(|level| Work::new(level, smoother)).collect::<Result<_>>()?,
@@ -54,7 +81,7 @@ impl<'a> Solver<'a> {
     /// Iterates until the error is within `tolerance`, judged by a residual that is computed afresh: the
     /// one that the iteration carries keeps falling after rounding has stopped all progress. Once
     /// it has, an error within `last_resort` will do.
-    pub fn solve(
+    fn solve(
         mut self,
         tolerance: f64,
         last_resort: f64,

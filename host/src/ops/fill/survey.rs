@@ -175,7 +175,8 @@ impl Survey {
     fn plan(&self, runs: &[u32]) -> Need {
         let plan_piece = |piece| {
             let cells: Runs = self.runs(piece).collect();
-            let problem = self.outlines.plan(&cells);
+            // A piece may be speckle where the whole is not.
+            let problem = self.outlines.plan(&cells).in_levels();
             let (bytes, longest_vector) = (problem.peak_bytes(), problem.longest_vector());
             Need { cells: Extent::of_voids(&cells), bytes, longest_vector, pieces: 1 }
         };

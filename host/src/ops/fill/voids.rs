@@ -1,11 +1,12 @@
 //! Telling voids apart.
 
 use std::collections::HashMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use kernels_gpu::fill::level::REACH;
+use rayon::prelude::*;
 
-use super::runs::{Run, Runs};
+use super::runs::{Run, Runs, pairs};
 use crate::Size;
 
 /// The connected parts of a set, numbered in the order in which they first appear.
@@ -23,7 +24,7 @@ impl Parts {
 
     /// Voids that lie in each other's rims, and so must be solved together. A run that `counts` declines
     /// is a part of its own. Those of the first runs that have equal `ties` are in one part anyway.
-    pub fn clusters(cells: &Runs, counts: impl Fn(usize) -> bool, ties: &[u32]) -> Self {
+    pub fn clusters(cells: &Runs, counts: impl Fn(usize) -> bool + Sync, ties: &[u32]) -> Self {
         Self::joining(cells, 0..=REACH as i32, REACH as i32, counts, ties)
     }
 
@@ -31,22 +32,33 @@ impl Parts {
         cells: &Runs,
         rows: RangeInclusive<i32>,
         slack: i32,
-        counts: impl Fn(usize) -> bool,
+        counts: impl Fn(usize) -> bool + Sync,
         ties: &[u32],
     ) -> Self {
-        // Each run points to an earlier one of its part, or to itself.
-        let mut links: Vec<u32> = (0..cells.len() as u32).collect();
+        // Each run points to an earlier one of its part, or to itself. `links` are those from run `first` on.
+        let join_all = |links: &mut [u32], first: usize, runs: Range<usize>| {
+            let (start, own) = (runs.start, &cells[runs]);
+            for down in rows.clone() {
+                pairs(own, own, down, slack, |a, b| {
+                    if counts(start + a) && counts(start + b) {
+                        join(links, first, start + a, start + b);
+                    }
+                });
+            }
+        };
+        let (mut links, cuts): (Vec<u32>, _) = ((0..cells.len() as u32).collect(), cells.cuts(1));
+        let mut rest = &mut links[..];
+        let bands = cuts.windows(2).map(|cut| cells.in_rows(cut[0]..cut[1]));
+        let bands = Vec::from_iter(
+            bands.filter_map(|runs| Some((rest.split_off_mut(..runs.len())?, runs))),
+        );
+        bands.into_par_iter().for_each(|(links, runs)| join_all(links, runs.start, runs));
+        for cut in &cuts[1..cuts.len() - 1] {
+            join_all(&mut links, 0, cells.in_rows(cut - rows.end()..cut + rows.end()));
+        }
         let mut firsts = HashMap::new();
         for (run, tie) in ties.iter().enumerate().filter(|&(run, _)| counts(run)) {
-            links[run] = *firsts.entry(tie).or_insert(run as u32);
-        }
-        for down in rows {
-            cells.pairs(cells, down, slack, |a, b| {
-                if counts(a) && counts(b) {
-                    let (a, b) = (root(&mut links, a), root(&mut links, b));
-                    links[a.max(b)] = a.min(b) as u32;
-                }
-            });
+            join(&mut links, 0, run, *firsts.entry(tie).or_insert(run));
         }
         let mut count = 0;
         for run in 0..links.len() {
@@ -67,12 +79,16 @@ impl Parts {
     }
 }
 
-fn root(links: &mut [u32], mut run: usize) -> usize {
-    while links[run] as usize != run {
-        links[run] = links[links[run] as usize];
-        run = links[run] as usize;
-    }
-    run
+/// Puts two runs in one part, given the links from run `first` on.
+fn join(links: &mut [u32], first: usize, a: usize, b: usize) {
+    let [a, b] = [a, b].map(|mut run| {
+        while links[run - first] as usize != run {
+            links[run - first] = links[links[run - first] as usize - first];
+            run = links[run - first] as usize;
+        }
+        run
+    });
+    links[a.max(b) - first] = a.min(b) as u32;
 }
 
 /// The voids among `missing` that do not touch the raster's border.

@@ -1,9 +1,10 @@
 //! From a duration to a number of steps, and the rates of each.
 
 use std::f64::consts::FRAC_PI_2;
+use std::ops::Range;
 
 use kernels_gpu::heat::double::Rates;
-use kernels_gpu::heat::rule;
+use kernels_gpu::heat::{materials, rule};
 
 use super::Duration;
 use crate::grid::geometry::radian_lengths;
@@ -24,6 +25,10 @@ pub(super) struct Pace {
     pub steps: u64,
     /// Never empty; see [`Rates::index`].
     pub rates: Vec<Rates>,
+    /// As many: the area of a row's cells, over that of the largest.
+    pub areas: Vec<f64>,
+    /// The diffusivity that those rates are for.
+    pub diffusivity: f64,
 }
 
 /// Which arithmetic a step in `f32` uses.
@@ -36,11 +41,15 @@ pub(super) enum Rule<R> {
 }
 
 impl Pace {
-    pub fn of(duration: Duration, size: Size) -> Result<Self> {
+    /// Among materials, the pace is that of the `greatest` diffusivity between two cells.
+    pub fn of(duration: Duration, greatest: f64, size: Size) -> Result<Self> {
         match duration {
-            Duration::Steps { steps, rate } if rate > 0.0 && rate <= STABLE_RATE => {
-                Ok(Self { steps, rates: vec![Rates::even(rate.into())] })
-            }
+            Duration::Steps { steps, rate } if rate > 0.0 && rate <= STABLE_RATE => Ok(Self {
+                steps,
+                rates: vec![Rates::even(rate.into())],
+                areas: vec![1.0],
+                diffusivity: 1.0,
+            }),
             Duration::Steps { rate, .. } => {
                 let remedy = "it must be above 0 and at most 0.25, beyond which steps are unstable";
                 Err(Error::argument("rate", rate, remedy))
@@ -48,7 +57,35 @@ impl Pace {
             Duration::Physical { diffusivity, seconds, geometry } => {
                 Self::physical(diffusivity, seconds, geometry, size)
             }
+            Duration::Materials { seconds, geometry } if greatest > 0.0 => {
+                Self::physical(greatest, seconds, geometry, size)
+            }
+            // Nothing conducts, so no step is needed, but a bad time is still refused.
+            Duration::Materials { seconds, geometry } => {
+                Self::physical(1.0, seconds - seconds.max(0.0), geometry, size)
+            }
+            Duration::Steady { geometry } => {
+                let rows = couplings(geometry, size.height)?;
+                let diffusivity = if greatest > 0.0 { greatest } else { 1.0 };
+                Ok(Self::spreading(&rows, tightest(&rows).recip(), 0, diffusivity))
+            }
         }
+    }
+
+    /// What is left of it for some rows.
+    pub fn of_rows(self, rows: Range<usize>) -> Self {
+        let rows = if self.rates.len() == 1 { 0..1 } else { rows };
+        Self { rates: self.rates[rows.clone()].to_vec(), areas: self.areas[rows].to_vec(), ..self }
+    }
+
+    /// Its rates, for a diffusivity in each cell.
+    pub fn among_materials(&self) -> Vec<materials::rule::Row> {
+        let row = |(rates, area): (&Rates, &f64)| materials::rule::Row {
+            across: rates.across * area / self.diffusivity,
+            down: rates.down * area / self.diffusivity,
+            warming: area.recip(),
+        };
+        self.rates.iter().zip(&self.areas).map(row).collect()
     }
 
     pub fn rule(&self) -> Rule<Vec<rule::Rates>> {
@@ -72,8 +109,8 @@ impl Pace {
             return Err(Error::argument("time", seconds, "give seconds, 0 or more"));
         }
         let rows = couplings(geometry, size.height)?;
-        let tightest = rows.iter().map(Coupling::total).fold(0.0, f64::max);
-        let steps = (diffusivity * seconds * tightest / PHYSICAL_TURNOVER).ceil();
+
+        let steps = (diffusivity * seconds * tightest(&rows) / PHYSICAL_TURNOVER).ceil();
         let most = MOST_STEPS.min(MOST_CELL_STEPS / size.cells() as f64);
         if steps > most {
             let remedy = format!(
@@ -83,7 +120,16 @@ impl Pace {
             return Err(Error::argument("time", format!("{seconds:e} s"), remedy));
         }
 
-        let spread = diffusivity * seconds / steps.max(1.0);
+        Ok(Self::spreading(
+            &rows,
+            diffusivity * seconds / steps.max(1.0),
+            steps as u64,
+            diffusivity,
+        ))
+    }
+
+    /// `spread` is the diffusivity times the seconds in a step.
+    fn spreading(rows: &[Coupling], spread: f64, steps: u64, diffusivity: f64) -> Self {
         let rates = |row: &Coupling| Rates {
             across: row.across * spread,
             up: row.up * spread,
@@ -91,11 +137,12 @@ impl Pace {
         };
         let first = rows[0].across;
         let mut all = rows.iter().flat_map(|row| [row.across, row.up, row.down]);
-        let rates = match all.all(|coupling| (coupling - first).abs() <= SAME * first) {
-            true => vec![Rates::even(first * spread)],
-            false => rows.iter().map(rates).collect(),
+        let largest = rows.iter().map(|row| row.area).fold(0.0, f64::max);
+        let (rates, areas) = match all.all(|coupling| (coupling - first).abs() <= SAME * first) {
+            true => (vec![Rates::even(first * spread)], vec![1.0]),
+            false => rows.iter().map(|row| (rates(row), row.area / largest)).unzip(),
         };
-        Ok(Self { steps: steps as u64, rates })
+        Self { steps, rates, areas, diffusivity }
     }
 }
 
@@ -106,6 +153,7 @@ struct Coupling {
     across: f64,
     up: f64,
     down: f64,
+    area: f64,
 }
 
 impl Coupling {
@@ -114,6 +162,11 @@ impl Coupling {
     }
 }
 
+fn tightest(rows: &[Coupling]) -> f64 {
+    rows.iter().map(Coupling::total).fold(0.0, f64::max)
+}
+
+/// On a plane, one serves all rows.
 fn couplings(geometry: Geometry, rows: usize) -> Result<Vec<Coupling>> {
     let refuse = |cause| Err(Error::data("find true cell sizes", cause));
     let Geometry { transform, surface } = geometry;
@@ -126,7 +179,7 @@ fn couplings(geometry: Geometry, rows: usize) -> Result<Vec<Coupling>> {
                 return refuse("the grid is sheared; warp it to rectangular cells");
             }
             let [across, along] = [width, height].map(|side| (side * metres_per_unit).powi(-2));
-            vec![Coupling { across, up: along, down: along }; rows]
+            vec![Coupling { across, up: along, down: along, area: 1.0 }]
         }
         Surface::Ellipsoid { semi_major, flattening, degrees_per_unit } => {
             if !transform.is_upright() {
@@ -171,6 +224,6 @@ impl Globe {
             let (side, meridional) = self.scales(latitude);
             side / (meridional * spacing * area)
         };
-        Coupling { across: width.powi(-2), up: through(top), down: through(bottom) }
+        Coupling { across: width.powi(-2), up: through(top), down: through(bottom), area }
     }
 }

@@ -7,7 +7,14 @@ use kernels_gpu::heat::double::Rates;
 use kernels_gpu::heat::gauge::{Reading, SIDE, squares};
 use rayon::prelude::*;
 
-use crate::Size;
+use super::HeatOptions;
+use super::pace::Pace;
+use crate::grid::Window;
+use crate::{Result, Size};
+
+/// The warning for a run that has lost steps.
+pub(crate) const LOST_STEPS: &str = "Some steps were too small for f32 and were lost to rounding, so the \
+    result has changed by the wrong amount; use `precision` f64.";
 
 /// The most that an ulp a step may come to over a run, as a share of the first step's gain. A step errs
 /// by up to 1.3 ulps and a run's change is at least 0.4 of that gain, so the error is within 0.33% of it.
@@ -38,14 +45,73 @@ pub(super) fn is_harmless(first: &[Reading], steps: u64) -> bool {
     })
 }
 
+/// What a gauge has read in each square of a grid.
+#[derive(Clone)]
+pub(crate) struct Readings {
+    size: Size,
+    squares: Vec<Reading>,
+}
+
+impl Readings {
+    /// Windows that are read by themselves start at multiples of this.
+    pub const SIDE: usize = SIDE;
+
+    pub(super) fn new(size: Size, squares: Vec<Reading>) -> Self {
+        Self { size, squares }
+    }
+
+    /// Room for those of a grid, unless so few `steps` call for no audit, or it would take more than `bytes`.
+    pub fn for_audit(size: Size, steps: u64, bytes: u64) -> Option<Self> {
+        let count = squares(size).cells();
+        (steps >= FEWEST_AUDITED_STEPS && (count * size_of::<Reading>()) as u64 <= bytes)
+            .then(|| Self::new(size, vec![Reading::NONE; count]))
+    }
+
+    /// The indices of the squares of a window that starts at a square's corner.
+    fn indices(&self, window: Window) -> impl Iterator<Item = usize> + use<> {
+        let (across, own) = (squares(self.size).width, squares(window.size));
+        let first = window.row / SIDE * across + window.column / SIDE;
+        (0..own.height).flat_map(move |row| first + row * across..first + row * across + own.width)
+    }
+
+    /// Those of such a window.
+    pub(super) fn of(self, window: Window) -> Self {
+        Self::new(window.size, self.indices(window).map(|index| self.squares[index]).collect())
+    }
+
+    /// Takes those of such a window from a `part` of its size.
+    pub fn set(&mut self, window: Window, part: &Self) {
+        self.indices(window)
+            .zip(&part.squares)
+            .for_each(|(index, &reading)| self.squares[index] = reading);
+    }
+
+    /// As [`is_harmless`].
+    pub fn allow_f32(&self, steps: u64) -> bool {
+        is_harmless(&self.squares, steps)
+    }
+
+    /// Whether rounding has eaten the `steps` from these readings to the `last`, in a run of a whole raster.
+    pub fn lost_steps(&self, last: &Self, options: &HeatOptions, steps: u64) -> Result<bool> {
+        Ok(self.show_lost_steps(last, &options.pace(self.size)?, steps))
+    }
+
+    pub(super) fn show_lost_steps(&self, last: &Self, pace: &Pace, steps: u64) -> bool {
+        let (size, rates) = (self.size, pace.rates[pace.rates.len() / 2]);
+        steps >= FEWEST_AUDITED_STEPS
+            && Audit { size, rates, steps, first: &self.squares, last: &last.squares }
+                .finds_lost_steps()
+    }
+}
+
 /// A run in `f32`, from its readings before and after its steps.
-pub(super) struct Audit<'a> {
-    pub size: Size,
+struct Audit<'a> {
+    size: Size,
     /// Typical of the grid.
-    pub rates: Rates,
-    pub steps: u64,
-    pub first: &'a [Reading],
-    pub last: &'a [Reading],
+    rates: Rates,
+    steps: u64,
+    first: &'a [Reading],
+    last: &'a [Reading],
 }
 
 /// Some columns and rows of squares.
@@ -57,7 +123,7 @@ struct Block {
 impl Audit<'_> {
     /// Whether rounding has stalled some part of the grid that should have moved. The gentler a slope,
     /// the larger the block in which it shows above the noise, so blocks of all sizes are tried.
-    pub fn finds_lost_steps(&self) -> bool {
+    fn finds_lost_steps(&self) -> bool {
         let Size { width, height } = squares(self.size);
         (0..=width.max(height).ilog2()).map(|level| 1 << level).any(|side| {
             let spans = |end: usize| (0..end).step_by(side).map(move |at| at..end.min(at + side));

@@ -1,25 +1,23 @@
-//! A run in either precision.
+//! A run that can be looked at on the way.
 
 use std::fmt;
 
-use kernels_gpu::heat::Layout;
 use kernels_gpu::heat::double::layout::Float;
-use kernels_gpu::heat::gauge::Reading;
-use kernels_gpu::heat::tuning::{DOUBLE_HALO, STRIP_STEPS};
 
 use super::double::Double;
+use super::engine::{Engine, Temperatures};
+use super::materials::Materials;
 use super::pace::Pace;
-use super::rounding::{self, Audit, FEWEST_AUDITED_STEPS};
+use super::rounding::{self, FEWEST_AUDITED_STEPS, Readings};
+use super::seam::{self, MARGIN};
 use super::single::Single;
-use super::{HeatOptions, Precision};
-use crate::{Device, Grid, Result, Size};
-
-/// The warning for a run that [has lost steps](HeatRun::has_lost_steps).
-pub(crate) const LOST_STEPS: &str = "Some steps were too small for f32 and were lost to rounding, so the \
-    result has changed by the wrong amount; use `precision` f64.";
+use super::{HeatOptions, steady};
+use crate::device::cpu;
+use crate::grid::Window;
+use crate::{Cell, Device, Grid, Result, Size};
 
 /// A run of [`heat`](crate::heat()) that can be looked at on the way. It takes 9 bytes a cell on its
-/// grid's device, or 17 in `f64`.
+/// grid's device, or 17 in `f64`; among materials, 16 or 32.
 ///
 /// ```
 /// use rasterkern::{Device, Grid, HeatOptions, HeatRun, Size};
@@ -36,81 +34,118 @@ pub struct HeatRun {
     engine: Engine,
     pace: Pace,
     steps_left: u64,
+    device: Device,
+    size: Size,
+    /// Whether the engine has the margins of a [`seam`].
+    has_margins: bool,
 }
 
-enum Engine {
-    /// `is_safe` if its rounding is known to be harmless.
-    Single {
-        single: Single,
-        is_safe: bool,
-    },
-    Double(Double),
+/// What a run may ask of its caller as it starts.
+#[derive(Clone, Copy)]
+pub(crate) struct Hooks<'a> {
+    /// Whether the temperatures may have `f64`, if they turn out to need it.
+    pub permit_f64: &'a dyn Fn() -> Result<()>,
+    /// Hears of each share of a steady state that is done, and may stop it.
+    pub progress: &'a (dyn Fn(f64) -> Result<()> + Sync),
 }
 
-/// What a gauge read in a run before its first step.
-pub(crate) struct Readings(Vec<Reading>);
-
-/// A result, in the precision of its run.
-pub(crate) enum Temperatures {
-    F32(Grid<f32>),
-    F64(Grid<f64>),
+impl Hooks<'_> {
+    pub const NONE: Self = Self { permit_f64: &|| Ok(()), progress: &|_| Ok(()) };
 }
 
 impl HeatRun {
     /// Starts a run, with the sources applied. Fails if a temperature is infinite, or beyond ±10³⁰.
+    /// A [steady state](HeatOptions::steady) is solved for here, and has no steps left.
     pub fn new(start: &Grid<f32>, options: &HeatOptions) -> Result<Self> {
-        Self::permitting(start, options, || Ok(()))
+        Self::from_f32(start, options.sources, options, Hooks::NONE)
     }
 
-    /// As [`new`](Self::new), but `f64` is only taken if `permit_f64` then succeeds.
-    pub(crate) fn permitting(
+    /// As [`new`](Self::new), with these sources in place of the options' own.
+    pub(crate) fn from_f32(
         start: &Grid<f32>,
+        sources: Option<&Grid<f32>>,
         options: &HeatOptions,
-        permit_f64: impl FnOnce() -> Result<()>,
+        hooks: Hooks,
     ) -> Result<Self> {
-        if options.precision != Precision::F64 {
-            let pace = options.pace(start.size())?;
-            let single = Single::new(start, options, &pace)?;
-            let is_safe =
-                options.is_undecided() && rounding::is_harmless(&single.gauge(&pace)?, pace.steps);
-            if is_safe || !options.is_undecided() {
-                return Ok(Self::of(Engine::Single { single, is_safe }, pace));
-            }
+        if options.takes_f64() {
+            return Self::in_f64(start, sources, options, hooks);
         }
-        permit_f64()?;
-        Self::in_f64(start, options.sources, options)
+        Self::begin(start, sources, options, |start, sources, options, pace| {
+            if let Some(materials) = options.materials {
+                return Materials::new(start, sources, materials, options, pace.among_materials())
+                    .map(Engine::SingleMaterials);
+            }
+            let single = Single::new(start, &HeatOptions { sources, ..*options }, pace)?;
+            let is_safe =
+                options.is_undecided() && rounding::is_harmless(&single.gauge(pace)?, pace.steps);
+            if is_safe || !options.is_undecided() {
+                return Ok(Engine::Single { single, is_safe });
+            }
+            drop(single);
+            (hooks.permit_f64)()?;
+            Double::new(start, sources, options, &pace.rates).map(Engine::Double)
+        })
     }
 
-    /// Starts a run in `f64`, with these sources in place of the options' own.
+    /// Likewise, in `f64`.
     pub(crate) fn in_f64<F: Float>(
         start: &Grid<F>,
         sources: Option<&Grid<F>>,
         options: &HeatOptions,
+        hooks: Hooks,
     ) -> Result<Self> {
-        let pace = options.pace(start.size())?;
-        let double = Double::new(start, sources, options, &pace.rates)?;
-        Ok(Self::of(Engine::Double(double), pace))
+        let progress = hooks.progress;
+        Self::begin(start, sources, options, |start, sources, options, pace| {
+            match options.materials {
+                _ if options.is_steady() => {
+                    let (temperatures, iterations) = cpu::with_threads(|| {
+                        steady::settle(start, sources, options, pace.among_materials(), progress)
+                    })?;
+                    Ok(Engine::Settled { temperatures, iterations })
+                }
+                Some(materials) => {
+                    Materials::new(start, sources, materials, options, pace.among_materials())
+                        .map(Engine::DoubleMaterials)
+                }
+                None => Double::new(start, sources, options, &pace.rates).map(Engine::Double),
+            }
+        })
     }
 
-    /// Whether the squares in `core` would let a run from `start` take `f32`. The core starts at a square's
-    /// corner, and a cell or more lies round it wherever the raster has any.
-    #[cfg(feature = "arrays")]
-    pub(crate) fn suits_f32(
-        start: &Grid<f32>,
+    /// Has `make` build the engine, from grids with margins if it needs those.
+    fn begin<F: Float>(
+        start: &Grid<F>,
+        sources: Option<&Grid<F>>,
         options: &HeatOptions,
-        core: crate::grid::Window,
-    ) -> Result<bool> {
-        use kernels_gpu::heat::gauge::{SIDE, squares};
-        let pace = options.pace(start.size())?;
-        let readings = Single::new(start, options, &pace)?.gauge(&pace)?;
-        let (rows, own) = (readings.chunks(squares(start.size()).width), squares(core.size));
-        let mut rows = rows.skip(core.row / SIDE).take(own.height);
-        Ok(rows
-            .all(|row| rounding::is_harmless(&row[core.column / SIDE..][..own.width], pace.steps)))
-    }
-
-    fn of(engine: Engine, pace: Pace) -> Self {
-        Self { engine, steps_left: pace.steps, pace }
+        make: impl FnOnce(&Grid<F>, Option<&Grid<F>>, &HeatOptions, &Pace) -> Result<Engine>,
+    ) -> Result<Self> {
+        let (device, size) = (start.device().clone(), start.size());
+        sources.map_or(Ok(()), |sources| start.check_matches(sources))?;
+        options.materials.map_or(Ok(()), |materials| start.check_matches(materials))?;
+        let paced = |start: &Grid<F>, sources: Option<&Grid<F>>, options: &HeatOptions| {
+            let pace = options.pace(start.size())?;
+            make(start, sources, options, &pace).map(|engine| (engine, pace))
+        };
+        let has_margins = options.wrap && !options.is_steady();
+        let (engine, pace) = if has_margins {
+            let (raster, [_, first_row]) = options.within.unwrap_or((size, [0, 0]));
+            let within = Some((raster, [seam::before(0, MARGIN, size.width), first_row]));
+            let materials = options.materials.map(seam::widened).transpose()?;
+            let options = HeatOptions {
+                materials: materials.as_ref(),
+                within,
+                greatest: options.find_greatest()?,
+                ..*options
+            };
+            paced(
+                &seam::widened(start)?,
+                sources.map(seam::widened).transpose()?.as_ref(),
+                &options,
+            )?
+        } else {
+            paced(start, sources, options)?
+        };
+        Ok(Self { engine, steps_left: pace.steps, pace, device, size, has_margins })
     }
 
     /// The steps between here and the end that the options set.
@@ -120,100 +155,109 @@ impl HeatRun {
 
     /// Takes `steps` steps, or as many as are left. On a GPU this only queues them.
     pub fn advance(&mut self, steps: u64) -> Result<()> {
-        let steps = steps.min(self.steps_left);
+        let mut steps = steps.min(self.steps_left);
         self.steps_left -= steps;
-        match &mut self.engine {
-            Engine::Single { single, .. } => single.advance(steps),
-            Engine::Double(double) => double.advance(steps),
+        if !self.has_margins {
+            return self.engine.advance(steps);
         }
+        let most = (MARGIN - MARGIN % self.engine.steps_at_once()) as u64;
+        while steps > 0 {
+            self.engine.advance(steps.min(most))?;
+            self.engine.renew_margins()?;
+            steps -= steps.min(most);
+        }
+        Ok(())
     }
 
     /// The temperatures now. A run in `f64` rounds this copy, and goes on from its own.
     pub fn temperatures(&self) -> Result<Grid<f32>> {
-        let mut out = Grid::for_output(self.device(), self.layout().size)?;
+        let mut out = Grid::for_output(&self.device, self.size)?;
         self.export(&mut out).map(|()| out)
     }
 
     /// Copies the temperatures to a grid of the run's size and device.
     pub(crate) fn export(&self, out: &mut Grid<f32>) -> Result<()> {
-        match &self.engine {
-            Engine::Single { single, .. } => single.export(out),
-            Engine::Double(double) => double.export(out),
+        if !self.has_margins {
+            return self.engine.export(out);
         }
+        let mut wide = Grid::for_output(&self.device, seam::widened_size(self.size))?;
+        self.engine.export(&mut wide).and_then(|()| seam::narrow(&wide, out))
     }
 
     /// Ends the run, and gives its temperatures unrounded.
-    pub(crate) fn into_result(self) -> Result<Temperatures> {
-        match self.engine {
-            Engine::Single { .. } => self.temperatures().map(Temperatures::F32),
-            Engine::Double(double) => double.into_temperatures().map(Temperatures::F64),
+    pub(crate) fn into_result(mut self) -> Result<Temperatures> {
+        if let Engine::Double(run) = &mut self.engine {
+            run.stop();
+        }
+        self.result()
+    }
+
+    /// The temperatures now, unrounded.
+    pub(crate) fn result(&self) -> Result<Temperatures> {
+        fn narrowed<F: Cell>(wide: Grid<F>, size: Size) -> Result<Grid<F>> {
+            let mut out = Grid::for_output(wide.device(), size)?;
+            seam::narrow(&wide, &mut out).map(|()| out)
+        }
+        if !self.has_margins {
+            return self.engine.result(&self.device, self.size);
+        }
+        match self.engine.result(&self.device, seam::widened_size(self.size))? {
+            Temperatures::F32(wide) => narrowed(wide, self.size).map(Temperatures::F32),
+            Temperatures::F64(wide) => narrowed(wide, self.size).map(Temperatures::F64),
         }
     }
 
     pub(crate) fn is_f64(&self) -> bool {
-        matches!(self.engine, Engine::Double(_))
+        self.engine.is_f64()
+    }
+
+    /// Those that a steady state took.
+    pub(crate) fn iterations(&self) -> usize {
+        if let Engine::Settled { iterations, .. } = self.engine { iterations } else { 0 }
+    }
+
+    /// The readings of the squares in `core`, of a run in plain `f32`. The core starts at a square's corner,
+    /// and a cell or more lies round it wherever the raster has any.
+    pub(crate) fn readings(&self, mut core: Window) -> Result<Option<Readings>> {
+        let Engine::Single { single, .. } = &self.engine else { return Ok(None) };
+        core.column += if self.has_margins { MARGIN } else { 0 };
+        Ok(Some(Readings::new(single.state.layout.size, single.gauge(&self.pace)?).of(core)))
     }
 
     /// The readings of a run that has yet to start, unless it cannot lose its steps to rounding.
     pub(crate) fn first_readings(&self) -> Result<Option<Readings>> {
-        Ok(self.readings_after(self.steps_left)?.map(Readings))
-    }
-
-    /// Whether rounding has eaten the steps that the run has taken.
-    pub(crate) fn has_lost_steps(&self, Readings(first): &Readings) -> Result<bool> {
-        let (size, steps) = (self.layout().size, self.pace.steps - self.steps_left);
-        let rates = self.pace.rates[self.pace.rates.len() / 2];
-        let last = self.readings_after(steps)?;
-        Ok(last.is_some_and(|last| {
-            Audit { size, rates, steps, first, last: &last }.finds_lost_steps()
-        }))
-    }
-
-    /// The readings now, if so many steps call for an audit.
-    fn readings_after(&self, steps: u64) -> Result<Option<Vec<Reading>>> {
-        match &self.engine {
-            Engine::Single { single, is_safe: false } if steps >= FEWEST_AUDITED_STEPS => {
-                single.gauge(&self.pace).map(Some)
+        match self.engine {
+            Engine::Single { is_safe: false, .. } if self.steps_left >= FEWEST_AUDITED_STEPS => {
+                self.readings(Window::whole(self.size))
             }
             _ => Ok(None),
         }
     }
 
-    pub(crate) fn device(&self) -> &Device {
-        match &self.engine {
-            Engine::Single { single, .. } => single.state.device(),
-            Engine::Double(double) => double.device(),
-        }
+    /// Whether rounding has eaten the steps that the run has taken.
+    pub(crate) fn has_lost_steps(&self, first: &Readings) -> Result<bool> {
+        let last = self.readings(Window::whole(self.size))?;
+        Ok(last.is_some_and(|last| {
+            first.show_lost_steps(&last, &self.pace, self.pace.steps - self.steps_left)
+        }))
     }
 
-    fn layout(&self) -> Layout {
-        match &self.engine {
-            Engine::Single { single, .. } => single.state.layout,
-            Engine::Double(double) => double.layout,
-        }
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
     }
 
     /// Steps that take a fraction of a second, or else the fewest that run at full speed.
     pub(crate) fn batch(&self) -> u64 {
-        let cell_steps: u64 = if self.device().is_gpu() { 1 << 36 } else { 1 << 30 };
+        let cell_steps: u64 = if self.device.is_gpu() { 1 << 36 } else { 1 << 30 };
         // Most GPUs are many times slower in `f64`.
-        let (cell_steps, at_once) =
-            if self.is_f64() { (cell_steps / 8, DOUBLE_HALO) } else { (cell_steps, STRIP_STEPS) };
-        let steps = (cell_steps / self.layout().cells() as u64).clamp(1, 1 << 14);
-        steps.next_multiple_of(at_once as u64)
-    }
-
-    /// The most bytes that a run in `F` and its grids take, if the inputs are dropped once it has
-    /// started.
-    pub(crate) fn bytes<F: Float>(size: Size, has_sources: bool) -> u64 {
-        let cell = (3 + usize::from(has_sources)) * size_of::<F>() + size_of::<u8>();
-        (Layout::of(size).cells() as u64).saturating_mul(cell as u64)
+        let cell_steps = if self.is_f64() { cell_steps / 8 } else { cell_steps };
+        let steps = (cell_steps / self.size.cells() as u64).clamp(1, 1 << 14);
+        steps.next_multiple_of(self.engine.steps_at_once() as u64)
     }
 }
 
 impl fmt::Debug for HeatRun {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (size, device) = (self.layout().size, self.device());
-        write!(f, "HeatRun({size} on {device}, {} steps left)", self.steps_left)
+        write!(f, "HeatRun({} on {}, {} steps left)", self.size, self.device, self.steps_left)
     }
 }

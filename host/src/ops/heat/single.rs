@@ -19,7 +19,11 @@ pub(super) struct Single {
 impl Single {
     pub fn new(start: &Grid<f32>, options: &HeatOptions, pace: &Pace) -> Result<Self> {
         options.sources.map_or(Ok(()), |sources| start.check_matches(sources))?;
-        let mut state = State::allocate(start.device(), Layout::of(start.size()), pace.rule())?;
+        let mut state = State::allocate(
+            start.device(),
+            Layout::of(start.size(), start.device().is_gpu()),
+            pace.rule(),
+        )?;
         let (plan, too_hot) = start.device().dispatch(|backend| match backend {
             Backend::Gpu(gpu) => {
                 let sources = options.sources.map(Grid::dense).transpose()?;
@@ -31,12 +35,8 @@ impl Single {
             Backend::Cpu => Ok((None, cpu::prepare(start, options, &mut state)?)),
         })?;
         if too_hot {
-            return Err(too_hot_error(
-                state.layout,
-                &state.roles.to_vec()?,
-                Role::TOO_HOT,
-                options,
-            ));
+            let first = state.roles.to_vec()?.iter().position(|&role| role == Role::TOO_HOT);
+            return Err(too_hot_error(state.layout, first, options));
         }
         Ok(Self { state, plan })
     }

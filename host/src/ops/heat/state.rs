@@ -25,7 +25,13 @@ impl State {
             layout,
             rule: match rule {
                 Rule::Even(rate) => Rule::Even(rate),
-                Rule::Uneven(rates) => Rule::Uneven(Buffer::from_vec(device, rates)?),
+                Rule::Uneven(mut rates) => {
+                    // The GPU wants rates for each row, even if they are all alike.
+                    if device.is_gpu() {
+                        rates.resize(layout.size.height, rates[0]);
+                    }
+                    Rule::Uneven(Buffer::from_vec(device, rates)?)
+                }
             },
             roles: Buffer::for_output(device, layout.cells())?,
             before: Buffer::for_output(device, layout.cells())?,

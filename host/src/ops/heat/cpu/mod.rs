@@ -1,21 +1,19 @@
-//! Heat on the CPU. Each core takes a band of rows, and streams down it one narrow strip at a time.
+//! A run in `f32` on the CPU.
 //!
 //! Temperatures are [`scaled`] for as long as a run holds them.
 
 mod gauge;
-mod row;
-mod strip;
+mod stencil;
 
+use kernels_gpu::heat::Role;
 use kernels_gpu::heat::double::Rates;
 use kernels_gpu::heat::gauge::{Reading, SIDE, squares};
-use kernels_gpu::heat::tuning::{CPU_BAND_ROWS, CPU_STEPS};
-use kernels_gpu::heat::{Layout, Role};
 use rayon::prelude::*;
 
-use self::strip::Pass;
+use self::stencil::Single;
 use super::pace::Rule;
 use super::state::State;
-use super::{HeatOptions, scaled};
+use super::{HeatOptions, scaled, stream};
 use crate::device::cpu::vectorized;
 use crate::{Grid, Result};
 
@@ -62,32 +60,20 @@ pub(super) fn gauge(state: &State, rates: &[Rates]) -> Result<Vec<Reading>> {
     Ok((0..all.cells()).into_par_iter().map(read).collect())
 }
 
-/// The rows that a core takes at a time.
-pub(super) fn band_rows(layout: Layout) -> usize {
-    let (fewest, most) = CPU_BAND_ROWS;
-    let share = layout.size.height.div_ceil(2 * rayon::current_num_threads());
-    share.div_ceil(share.div_ceil(most)).max(fewest)
-}
-
 pub(super) fn advance(state: &mut State, mut steps: u64) -> Result<()> {
-    let (layout, band_rows) = (state.layout, band_rows(state.layout));
     while steps > 0 {
-        let pass = Pass {
-            layout,
-            steps: steps.min(CPU_STEPS as u64) as usize,
-            rule: match &state.rule {
-                Rule::Even(rate) => Rule::Even(*rate),
-                Rule::Uneven(rates) => Rule::Uneven(rates.host()?),
-            },
-            blank: state.blank(),
-            roles: state.roles.host()?,
-            before: state.before.host()?,
+        let rule = match &state.rule {
+            Rule::Even(rate) => Rule::Even(*rate),
+            Rule::Uneven(rates) => Rule::Uneven(rates.host()?),
         };
-        let bands = state.after.host_mut()?.par_chunks_mut(band_rows * layout.pitch);
-        bands
-            .enumerate()
-            .for_each(|(band, after)| strip::step_band(&pass, band * band_rows, after));
-        steps -= pass.steps as u64;
+        let stencil = Single { rule, blank: state.blank(), roles: state.roles.host()? };
+        steps -= stream::trip(
+            &stencil,
+            state.layout,
+            steps,
+            state.before.host()?,
+            state.after.host_mut()?,
+        );
         state.swap();
     }
     Ok(())

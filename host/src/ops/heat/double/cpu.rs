@@ -1,15 +1,15 @@
-//! A run in `f64` on the CPU. Each core takes a band of rows.
+//! A run in `f64` on the CPU.
 
 use kernels_gpu::heat::Layout;
 use kernels_gpu::heat::double::Links;
 use kernels_gpu::heat::double::layout::{Float, Start};
-use kernels_gpu::heat::tuning::CPU_DOUBLE_STEPS;
+
 use rayon::prelude::*;
 
 use super::Double;
-use super::strip::{self, Pass};
+use super::stencil::Linked;
 use crate::device::Buffer;
-use crate::ops::heat::cpu::band_rows;
+use crate::ops::heat::stream;
 use crate::{Grid, Result};
 
 /// Fills a run, and says whether a cell is too hot.
@@ -43,15 +43,6 @@ pub(super) fn export<F: Float>(
 
 /// Takes as many of `steps` as one trip through the grid can, and says how many.
 pub(super) fn step(run: &mut Double, steps: u64) -> Result<u64> {
-    let (layout, rows) = (run.layout, band_rows(run.layout));
-    let pass = Pass {
-        layout,
-        steps: steps.min(CPU_DOUBLE_STEPS as u64) as usize,
-        rates: run.rates.host()?,
-        links: run.links.host()?,
-        before: run.before.host()?,
-    };
-    let bands = run.after.host_mut()?.par_chunks_mut(rows * layout.pitch);
-    bands.enumerate().for_each(|(band, after)| strip::step_band(&pass, band * rows, after));
-    Ok(pass.steps as u64)
+    let stencil = Linked { rates: run.rates.host()?, links: run.links.host()? };
+    Ok(stream::trip(&stencil, run.layout, steps, run.before.host()?, run.after.host_mut()?))
 }

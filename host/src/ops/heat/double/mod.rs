@@ -2,7 +2,7 @@
 
 mod cpu;
 mod gpu;
-mod strip;
+mod stencil;
 
 use kernels_gpu::Span;
 use kernels_gpu::heat::Layout;
@@ -19,7 +19,7 @@ pub(super) struct Double {
     rates: Buffer<Rates>,
     links: Buffer<Links>,
     /// The temperatures now.
-    before: Buffer<f64>,
+    pub before: Buffer<f64>,
     /// Where the next steps put theirs.
     after: Buffer<f64>,
 }
@@ -33,7 +33,7 @@ impl Double {
     ) -> Result<Self> {
         assert!(!rates.is_empty());
         sources.map_or(Ok(()), |sources| start.check_matches(sources))?;
-        let (device, layout) = (start.device(), Layout::of(start.size()));
+        let (device, layout) = (start.device(), Layout::of(start.size(), start.device().is_gpu()));
         let mut run = Self {
             layout,
             rates: Buffer::from_slice(device, rates)?,
@@ -59,7 +59,11 @@ impl Double {
             }
         })?;
         if too_hot {
-            return Err(too_hot_error(layout, &run.links.to_vec()?, Links::TOO_HOT, options));
+            return Err(too_hot_error(
+                layout,
+                run.links.to_vec()?.iter().position(|&it| it == Links::TOO_HOT),
+                options,
+            ));
         }
         Ok(run)
     }
@@ -80,22 +84,18 @@ impl Double {
         Ok(())
     }
 
-    /// Rounds the temperatures into a grid of the run's size and device.
-    pub fn export(&self, out: &mut Grid<f32>) -> Result<()> {
-        export(self.layout, &self.before, out)
+    /// Copies the temperatures to a grid of the run's size and device.
+    pub fn export<F: Float>(&self, out: &mut Grid<F>) -> Result<()> {
+        self.device().dispatch(|backend| match backend {
+            Backend::Gpu(gpu) => {
+                out.write_dense(|out| gpu::export(gpu, self.layout, &self.before, out))
+            }
+            Backend::Cpu => cpu::export(self.layout, &self.before, out),
+        })
     }
 
-    /// The temperatures now. They take the place of the run's spare buffer.
-    pub fn into_temperatures(self) -> Result<Grid<f64>> {
-        drop(self.after);
-        let mut out = Grid::for_output(self.before.device(), self.layout.size)?;
-        export(self.layout, &self.before, &mut out).map(|()| out)
+    /// Frees the memory that only further steps would need.
+    pub fn stop(&mut self) {
+        self.after = Vec::new().into();
     }
-}
-
-fn export<F: Float>(layout: Layout, temperatures: &Buffer<f64>, out: &mut Grid<F>) -> Result<()> {
-    temperatures.device().dispatch(|backend| match backend {
-        Backend::Gpu(gpu) => out.write_dense(|out| gpu::export(gpu, layout, temperatures, out)),
-        Backend::Cpu => cpu::export(layout, temperatures, out),
-    })
 }

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use kernels_gpu::fill::{BLOCK, LANES, Pass};
+use kernels_gpu::pass::{BLOCK, LANES, Pass};
 use rayon::prelude::*;
 
-use super::tuning::TASK_ITEMS;
 use crate::device::Backend;
 use crate::device::cpu::vectorized;
 use crate::device::gpu::Launch;
@@ -23,10 +22,10 @@ pub(super) unsafe fn run<P: Pass>(device: &Device, pass: P) -> Result<()> {
             unsafe { gpu.launch(P::KERNEL, Launch::covering(items * P::THREADS, BLOCK), &pass) }
         }
         Backend::Cpu => {
-            (0..items.div_ceil(TASK_ITEMS)).into_par_iter().for_each(|task| {
-                let first = task * TASK_ITEMS;
+            (0..items.div_ceil(P::TASK_ITEMS)).into_par_iter().for_each(|task| {
+                let first = task * P::TASK_ITEMS;
                 // SAFETY: by this function's contract, and each task has other items.
-                unsafe { run_items(pass, first..items.min(first + TASK_ITEMS)) }
+                unsafe { run_items(pass, first..items.min(first + P::TASK_ITEMS)) }
             });
             Ok(())
         }
