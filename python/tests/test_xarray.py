@@ -43,7 +43,7 @@ COMMANDS = {
     "heat {} --steps 20": lambda dem: dem.rk.heat(steps=20),
     "heat {} --diffusivity 1 --time 500": lambda dem: dem.rk.heat(diffusivity=1, time=500),
     "fill {} --ot Float32": lambda dem: dem.rk.fill(dtype="float32"),
-    "heat {0} --diffusivity {0} --time 0.1": lambda dem: dem.rk.heat(diffusivity=dem, time=0.1),
+    "heat {} --diffusivity {} --time 0.1": lambda dem: dem.rk.heat(diffusivity=dem, time=0.1),
     "heat {} --steady": lambda dem: dem.rk.heat(steady=True),
     "fill {} --method nearest --ot Float32": lambda dem: dem.rk.fill(
         method="nearest", dtype="float32"

@@ -61,7 +61,7 @@ fn voids_that_all_end_together_keep_to_the_cap() -> Outcome {
     let own = own_memory(&folder)?;
     Terrain::new(4000, 300, |x, _, _| x % 8 < 3).write_integers(&folder, &[])?;
     let arguments = "--method laplace --ot Float32";
-    assert!(peak_memory(&fill(&folder, arguments)) > own + 48 * MEBIBYTE);
+    assert!(peak_memory(&fill(&folder, arguments)) > own + (12 + LATE_PAGES) * MEBIBYTE);
     let expected = read_cells(folder.path("out.tif"))?;
     for threads in [1, 4] {
         let run = fill(&folder, &format!("{arguments} --memory 12M --threads {threads}"));

@@ -28,24 +28,29 @@ pub const COMPLETIONS: [(&str, &str); 3] = [
 pub fn run(project: &Project, flags: flags::Dist) -> Result<()> {
     let Some(version) = flags.gdal else {
         setup::for_host(project)?;
-        return archive(project, flags.tests).map(drop);
+        return archive(project, flags.tests, "--release", "dist".as_ref()).map(drop);
     };
     let project = &Project::apart(&format!("gdal-{version}"))?;
     setup::other_gdal(project, &version)?;
-    archive(project, flags.tests).map(drop)
+    archive(project, flags.tests, "--release", "dist".as_ref()).map(drop)
 }
 
-/// Makes the archive, and returns its path.
-pub fn archive(project: &Project, with_tests: bool) -> Result<PathBuf> {
+/// Makes the archive in `folder`, and returns its path. `profile` has the arguments that tell cargo how to optimise.
+pub fn archive(
+    project: &Project,
+    with_tests: bool,
+    profile: &str,
+    folder: &Path,
+) -> Result<PathBuf> {
     let sh = &project.sh;
     ensure!(project.find("xz").is_some(), "the archive needs xz; install xz-utils");
     let scratch = sh.create_temp_dir()?;
     let stage = Stage { project, home: scratch.path().join(HOME) };
 
     let rasterkern = if with_tests {
-        stage.add_tests()?
+        stage.add_tests(profile)?
     } else {
-        project.build("--release --package rasterkern --bins")?.path("rasterkern")?
+        project.build(&format!("{profile} --package rasterkern --bins"))?.path("rasterkern")?
     };
     stage.add_program(&rasterkern, "rasterkern")?;
     let pages = sh.create_dir(stage.home.join(MAN_PAGES))?;
@@ -60,7 +65,7 @@ pub fn archive(project: &Project, with_tests: bool) -> Result<PathBuf> {
     let (version, processor) = (env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
     let kind = if with_tests { "-tests" } else { "" };
     let name = format!("rasterkern-{version}-{processor}-linux{kind}.tar.xz");
-    let archive = sh.create_dir("dist")?.join(name);
+    let archive = sh.create_dir(folder)?.join(name);
     // xz streams can be joined, so GDAL, which takes minutes to compress, is compressed only once.
     let partial = archive.with_extension("partial");
     fs::copy(gdal_pack::cached(project, &rasterkern)?, &partial)?;
@@ -105,11 +110,9 @@ struct Stage<'a> {
 
 impl Stage<'_> {
     /// Adds all that `--tests` brings, and returns the binary that was built with it.
-    fn add_tests(&self) -> Result<PathBuf> {
+    fn add_tests(&self, profile: &str) -> Result<PathBuf> {
         let Self { project, home } = self;
-        let release = project.build(
-            "--release --package rasterkern --package workshop --bins --bench bench --example reference",
-        )?;
+        let release = project.build(&format!("{profile} --package rasterkern --package workshop --bins --bench bench --example reference"))?;
         for name in ["bench", "reference", "workshop"] {
             self.add_program(&release.path(name)?, &format!("rasterkern-{name}"))?;
         }

@@ -40,7 +40,7 @@ pub struct MaterialTile {
 }
 
 /// Among materials, in `f32` and in `f64`: the largest tiles that spill no register.
-pub const MATERIAL_TILE: MaterialTile = MaterialTile { rows: 12, halo: 12 };
+pub const MATERIAL_TILE: MaterialTile = MaterialTile { rows: 11, halo: 12 };
 pub const MATERIAL_DOUBLE_TILE: MaterialTile = MaterialTile { rows: 5, halo: 8 };
 
 /// Threads in a block of the kernels that only copy.

@@ -9,6 +9,11 @@ use super::Steps;
 use crate::project::{Project, execute};
 use crate::{dist, setup};
 
+/// Tests that take long, and whose outcome GDAL has no part in.
+const WITHOUT_GDAL: &str = "add::grids calc::random calc::language cost::solver fill::limits fill::solver fill::speckle \
+    fill::surface heat::double heat::large heat::physical heat::steps kernels::grids kernels::raw proximity::geographic \
+    proximity::planar views::";
+
 pub(super) fn run(version: &str, filter: Option<&str>) -> Result<()> {
     let project = &Project::apart(&format!("gdal-{version}"))?;
     setup::other_gdal(project, version)?;
@@ -16,7 +21,9 @@ pub(super) fn run(version: &str, filter: Option<&str>) -> Result<()> {
     let (suite, rasterkern) = (built.path("suite")?, built.path("rasterkern")?);
     setup::show_tools(project)?;
     let mut steps = Steps::default();
-    steps.run("suite", || execute(cmd!(project.sh, "{suite} {filter...}")));
+    let skipped =
+        WITHOUT_GDAL.split(' ').filter(|_| filter.is_none()).flat_map(|name| ["--skip", name]);
+    steps.run("suite", || execute(cmd!(project.sh, "{suite} {filter...}").args(skipped)));
     steps.run("An archive keeps its plug-ins", || keeps_plugins(project, &rasterkern));
     steps.finish()
 }
