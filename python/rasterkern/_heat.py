@@ -57,12 +57,13 @@ def heat(
     cells
         The first temperatures.
     steps, rate
-        So many steps of ``u += rate * (left + right + up + down - 4 * u)``. By default 90, at the
-        greatest stable rate of 0.25.
+        So many steps of ``u += rate * (left + right + up + down - 4 * u)``. By default 90 for
+        each frame, at the greatest stable rate of 0.25.
     diffusivity, time
         In place of those: square metres a second for so many seconds, on cells of their true size.
         The diffusivity is a number, or a raster on the same grid whose zero and missing cells
-        insulate. With Dask such a raster is computed at once, since it sets the number of steps.
+        insulate. Its greatest values, in any plane, set the number of steps for all. So with Dask
+        it is computed at once.
     steady
         In place of steps or a time: solve for the state that heat settles in.
     sources
@@ -101,9 +102,10 @@ def heat(
     if wrap:
         _core.check_wrap(given.place().core, shape[-2:])
 
+    parts = 1 if frames is None else count(frames, "frames", 1)
     duration: Any
     if not steady and diffusivity is None and time is None:
-        steps = count(STEPS if steps is None else steps, "steps")
+        steps = count(STEPS * parts if steps is None else steps, "steps")
         duration = steps, number(RATE if rate is None else rate, "rate")
         chosen = "f32" if chosen == "auto" else chosen
     elif (steps, rate) != (None, None) or bool(steady) != (time is None):
@@ -131,7 +133,6 @@ def heat(
     run = Run(duration, bool(zero_is_source), bool(wrap), chosen)
     dtype = FLOAT32 if given.dtype is None or given.dtype == FLOAT32 else FLOAT64
     dtype = dtype if library.has_64_bits else FLOAT32
-    parts = 1 if frames is None else count(frames, "frames", 1)
     whole = shape if frames is None else (parts, *shape)
     steps = 0 if 0 in shape else _core.heat_steps(run, shape[-2:])
     if 0 in shape or not library.is_lazy:

@@ -294,8 +294,8 @@ pub fn heat(
     site.run(py, |call| {
         (0..planes).try_for_each(|index| {
             with_heat(&site, options, part, &scene, index, |heat| {
-                // SAFETY: the result is a new array of the package's, and each target ends before the next.
                 heat.run(call, &stops, |stop, write| {
+                    // SAFETY: the result is a new array of the package's, and each target ends before the next.
                     write(&mut unsafe { out.target(&site, stop * planes + index) }?)
                 })
             })

@@ -277,3 +277,8 @@ def test_fill_from_another_model(device):
 def test_nearest_fills_booleans():
     water = np.ma.masked_array([[True, False, True, False]], [[0, 1, 1, 0]])
     assert rk.fill(water, method="nearest").tolist() == [[True, True, False, False]]
+
+
+def test_nearest_refuses_codes_that_it_would_round():
+    with pytest.raises(ValueError, match="would be rounded"):
+        rk.fill(np.array([[2**53 + 1, 0, 0]]), nodata=0, method="nearest")

@@ -69,5 +69,14 @@ fn codes_stay_codes() -> Outcome {
     assert_eq!(read_cells::<u8>(folder.path("out.tif"))?, [1, 1, 1, 1, 95, 95, 95, 95, 95]);
     folder.run("fill in.tif --method nearest --enclosed-only -o same.tif").succeeds();
     assert_eq!(read_cells::<u8>(folder.path("same.tif"))?, [0, 1, 0, 0, 0, 0, 95, 0, 0]);
+
+    for code in [300.0_f32, -5.0, 2.5, 0.0] {
+        Fixture::new(Size::new(9, 1)).write(folder.path("other.tif"), &[code; 9])?;
+        folder.refuses(
+            "fill in.tif --method nearest --from other.tif -o new.tif",
+            1,
+            &[&format!("{code} is no valid Byte"), "--ot"],
+        );
+    }
     Ok(())
 }

@@ -146,6 +146,13 @@ fn files_give_the_library_s_values_in_any_memory() -> Outcome {
     folder.refuses("fill in.tif --from far.tif -o new.tif", 1, &["far.tif", "--resample"]);
     folder.refuses("fill in.tif --from bands.tif -o new.tif", 2, &["2 bands"]);
     folder.run("fill in.tif --from empty.tif -o new.tif").warns(&["empty.tif", "nothing is taken"]);
+    for (name, unit) in [("in", "m"), ("other", "ft")] {
+        let band = format!(
+            r#"<PAMDataset><PAMRasterBand band="1"><UnitType>{unit}</UnitType></PAMRasterBand></PAMDataset>"#
+        );
+        std::fs::write(folder.path(&format!("{name}.tif.aux.xml")), band)?;
+    }
+    folder.run("fill in.tif --from other.tif -o feet.tif").warns(&["other.tif is in ft"]);
     Ok(())
 }
 

@@ -3,10 +3,11 @@
 use rasterkern::Device;
 
 use super::{METHODS, ROUNDING, Terrain, in_disc, options};
-use crate::support::{Outcome, Suite, assert_close, assert_identical};
+use crate::support::{Folder, Outcome, Suite, assert_close, assert_identical};
 
 pub fn register(suite: &mut Suite) {
     suite.once(tiles_agree_with_one_solve_of_the_whole);
+    suite.once(a_cap_of_64_bytes_a_cell_is_enough);
     suite.on_gpu(it_is_the_same_on_a_gpu);
 }
 
@@ -43,5 +44,17 @@ fn tiles_agree_with_one_solve_of_the_whole() -> Outcome {
 fn it_is_the_same_on_a_gpu(gpu: &Device) -> Outcome {
     let (terrain, options) = (speckle(0.4, false), options(METHODS[1]));
     assert_identical(&terrain.fill(gpu, &options)?.0, &terrain.fill(&Device::cpu(), &options)?.0);
+    Ok(())
+}
+
+fn a_cap_of_64_bytes_a_cell_is_enough() -> Outcome {
+    let folder = Folder::new();
+    Terrain::new(1500, 1500, |_, _, chance| chance < 0.5).write_integers(&folder, &[])?;
+    // A quarter of the cap is GDAL's.
+    let cap = 1500 * 1500 * 64 * 4 / 3;
+    let report = folder
+        .run(&format!("fill in.tif -o out.tif --method laplace --json --memory {}K", cap >> 10))
+        .report();
+    assert_eq!((&report["batches"], &report["cells_left"]), (&1.into(), &0.into()));
     Ok(())
 }

@@ -126,7 +126,8 @@ fn peak_on_zeros(Size { width, height }: Size, options: &str) -> Outcome<u64> {
 }
 
 fn windows_keep_to_the_cap() -> Outcome {
-    let (size, options) = (Size::new(3000, 3000), "--steps 3 --precision f64 -o out.tif --memory");
+    let size = Size::new(3000, 3000);
+    let options = "--steps 3 --precision f64 -o out.tif --frames 1 --frames-to all.tif --memory";
     let own = peak_on_zeros(Size::new(300, 300), &format!("{options} 1G"))?;
     assert!(peak_on_zeros(size, &format!("{options} 1G"))? > own + (150 << 20));
     assert!(peak_on_zeros(size, &format!("{options} 32M"))? < own + (32 << 20));

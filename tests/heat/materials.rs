@@ -131,7 +131,8 @@ fn steps_follow_the_definition(device: &Device) -> Outcome {
 
 fn both_devices_give_the_same_bits(gpu: &Device) -> Outcome {
     let mut random = Rng::with_seed(41);
-    for size in [Size::new(3, 200), Size::new(331, 170)] {
+    // At the last width, some padding lies beyond the last whole tile.
+    for size in [Size::new(3, 200), Size::new(331, 170), Size::new(312, 9)] {
         let (case, rocks) = (Case::random(size, 300, &mut random), rocks(size, 1e6, &mut random));
         let mut geometry = globe(size);
         geometry.transform = GeoTransform::north_up(Point::new(0.0, 70.0), 0.1, 0.1);

@@ -127,9 +127,7 @@ fn a_region_without_a_source_settles_at_its_mean() -> Outcome {
         )
     };
     let mean = total_heat(size, &east(&case.start)) / total_heat(size, &east(&[1.0; 72]));
-    let expected = Vec::from_iter((0..72).map(|cell| {
-        [-7.0, f64::NAN, mean][((cell % 12) as i32 - 4).signum().wrapping_add(1) as usize]
-    }));
+    let expected = [&[-7.0; 4][..], &[f64::NAN], &[mean; 7]].concat().repeat(6);
     assert_close(&result, &expected, |_| 1e-6);
     Ok(())
 }

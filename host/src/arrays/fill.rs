@@ -197,7 +197,7 @@ impl Fill {
                     continue;
                 }
                 if encoding.is_scaled() || !encoding.cell_type.is_float() {
-                    plain.decode(&store(values.clone(), encoding)?, &[], &mut values);
+                    plain.decode(&store(values.clone(), encoding, &self.options)?, &[], &mut values);
                 }
                 let cells = moved(&cells, at, -1);
                 if let Some(valid) = &mut valid {

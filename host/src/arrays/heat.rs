@@ -4,7 +4,7 @@ use super::band::Values;
 use super::{Band, Call, Part, Place, Target};
 use crate::grid::Window;
 use crate::ops::heat::{
-    Hooks, LOST_STEPS, Temperatures, check_steps, greatest_diffusivity, seam, steady,
+    Hooks, LOST_STEPS, Temperatures, Within, check_steps, greatest_diffusivity, seam, steady,
 };
 use crate::{Cell, CellType, Device, HeatOptions, HeatRun, Precision, Result, Size};
 
@@ -32,10 +32,8 @@ impl Heat<'_> {
 
     /// The greatest diffusivity between two cells of a part. Fails if a cell's is negative or infinite.
     pub fn greatest(diffusivity: &Band, part: Part, wraps: bool) -> Result<f64> {
-        let options =
-            HeatOptions { wrap: wraps, within: within(part), ..HeatOptions::steps(0, 0.0) };
         let values = diffusivity.values::<f32>(diffusivity.bytes.device())?;
-        greatest_diffusivity(&values, &options)
+        greatest_diffusivity(&values, wraps, within(part))
     }
 
     /// Fails for a grid in degrees that does not go once round.
@@ -124,7 +122,7 @@ impl Heat<'_> {
     }
 }
 
-fn within(part: Part) -> Option<(Size, [usize; 2])> {
+fn within(part: Part) -> Within {
     Some((part.raster, [part.column, part.row]))
 }
 

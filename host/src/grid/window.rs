@@ -28,6 +28,17 @@ impl Window {
         })
     }
 
+    /// This window in pieces of up to so many `cells`, which are whole blocks if one fits.
+    pub fn pieces(self, block: Size, cells: usize) -> impl Iterator<Item = Self> + Send {
+        let block = Size::new(block.width.min(self.size.width), block.height.min(self.size.height));
+        let block = if block.cells() <= cells { block } else { Size::new(1, 1) };
+        let width = match self.size.width * block.height <= cells {
+            true => self.size.width,
+            false => cells / block.cells() * block.width,
+        };
+        self.split(Size::new(width, cells / width / block.height * block.height))
+    }
+
     /// This window with a halo on every side, as far as the raster goes.
     pub fn grown(self, halo: usize, raster: Size) -> Self {
         let grow = |start: usize, len: usize, end: usize| {

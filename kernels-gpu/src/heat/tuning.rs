@@ -75,3 +75,5 @@ const _: () = assert!(HALO.is_multiple_of(LANE_CELLS) && SPAN.is_multiple_of(TIL
 const _: () = assert!(CPU_SPAN.is_multiple_of(CPU_CHUNK));
 const _: () = assert!(DOUBLE_HALO.is_multiple_of(LANE_CELLS));
 const _: () = assert!(CPU_DOUBLE_SPAN.is_multiple_of(CPU_DOUBLE_CHUNK));
+const _: () = assert!(MATERIAL_TILE.halo.is_multiple_of(LANE_CELLS));
+const _: () = assert!(MATERIAL_DOUBLE_TILE.halo.is_multiple_of(LANE_CELLS));

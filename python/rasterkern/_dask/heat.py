@@ -62,11 +62,12 @@ def diffuse_lazily(library: NumPy, scene: Scene, run: Run, stops: list[int], dty
         for raster, dtype in zip(scene, (wide, wide, FLOAT32), strict=True)
         if raster is not None
     )
-    place = Chunks(library.worker, run, size, rows, columns, [it is not None for it in scene])
+    has = [it is not None for it in scene]
+    tasks = Tasks(library.worker, run, Chunks(rows, columns, run.wrap), has)
     suits = da.from_array(np.full((1,) * like.ndim, precision == "f32"))
     if precision == "auto":
         counts = (1,) * len(rows), (1,) * len(columns)
-        verdicts = each_block(place.suits_f32, with_halo([state, *fixed], SQUARE), bool, *counts)
+        verdicts = each_block(tasks.suits_f32, with_halo([state, *fixed], SQUARE), bool, *counts)
         suits = verdicts.all((-2, -1), keepdims=True)
 
     fixed, frames = with_halo(fixed, depth, run.wrap), []
@@ -74,7 +75,7 @@ def diffuse_lazily(library: NumPy, scene: Scene, run: Run, stops: list[int], dty
     for begun, stop in pairwise([0, *stops]):
         # Even without steps there is a round, which applies the sources.
         for done in range(begun, max(stop, begun + 1), depth):
-            advance = partial(place.advance, depth, min(depth, stop - done), kept)
+            advance = partial(tasks.advance, depth, min(depth, stop - done), kept)
             arrays = [*with_halo([state], depth, run.wrap), suits, *fixed]
             state = each_block(advance, arrays, kept, rows, columns)
         frames.append(rechunked(state.astype(dtype), like.chunks))
@@ -85,9 +86,15 @@ def greatest_in_chunks(library: NumPy, diffusivity: Raster, wrap: bool) -> float
     """Computes the greatest diffusivity between two neighbours."""
     values = one_by_one(converted(library, diffusivity, FLOAT32).cells)
     rows, columns = values.chunks[-2:]
-    place = Chunks(library.worker, Run((), False, wrap, ""), values.shape[-2:], rows, columns, [])
+    look = partial(greatest_in_chunk, library.worker, Chunks(rows, columns, wrap))
     counts = (1,) * len(rows), (1,) * len(columns)
-    return float(each_block(place.greatest, with_halo([values], 1, wrap), float, *counts).max())
+    return float(each_block(look, with_halo([values], 1, wrap), float, *counts).max())
+
+
+def greatest_in_chunk(library: NumPy, chunks: "Chunks", index: Any, cells: Any) -> np.ndarray:
+    part, lent = chunks.part(chunks.corner(index), 1), library.source(Raster(cells))
+    own = _core.greatest_diffusivity(library.site, part, lent, chunks.each_wraps)
+    return np.full((1,) * cells.ndim, own)
 
 
 def squarish(chunks: Any, multiple: int) -> list[tuple[int, ...]]:
@@ -100,36 +107,43 @@ def squarish(chunks: Any, multiple: int) -> list[tuple[int, ...]]:
 
 
 class Chunks:
-    """A run's chunks, and what a task does with one. `has` says which of a scene's rasters come."""
+    """Where a raster's chunks lie."""
 
-    def __init__(
-        self, library: NumPy, run: Run, size: Any, rows: Any, columns: Any, has: list[bool]
-    ) -> None:
-        self.library, self.size, self.has, self.wrap = library, size, has, run.wrap
-        # Several columns of chunks wrap by their halos.
-        self.run = run._replace(wrap=run.wrap and len(columns) == 1)
-        self.edges = [edges(rows), edges(columns)]
+    def __init__(self, rows: Any, columns: Any, wrap: bool) -> None:
+        self.edges, self.wrap = [edges(rows), edges(columns)], wrap
+        # Several columns of chunks wrap by their halos instead.
+        self.each_wraps = wrap and len(columns) == 1
 
     def corner(self, index: Any) -> list[int]:
         return [axis[number] for number, axis in zip(index, self.edges, strict=True)]
 
+    def halo(self, at: Any, depth: int) -> tuple[int, int, int, int]:
+        return halo(self.edges, at, depth, self.wrap)
+
     def part(self, at: Any, depth: int) -> Any:
-        left, _, top, _ = halo(self.edges, at, depth, self.wrap)
-        return self.size, (at[0] - top, (at[1] - left) % self.size[1])
+        (left, _, top, _), size = self.halo(at, depth), [axis[-1] for axis in self.edges]
+        return tuple(size), (at[0] - top, (at[1] - left) % size[1])
+
+
+class Tasks:
+    """What is done with a chunk of a run. `has` says which of a scene's rasters come with it."""
+
+    def __init__(self, library: NumPy, run: Run, chunks: Chunks, has: list[bool]) -> None:
+        self.library, self.chunks, self.has = library, chunks, has
+        self.run = run._replace(wrap=chunks.each_wraps)
 
     def lend(self, *arrays: np.ndarray) -> Any:
         each = iter(arrays)
         return tuple(self.library.source(Raster(next(each))) if it else None for it in self.has)
 
-    def greatest(self, index: Any, cells: np.ndarray) -> np.ndarray:
-        part, lent = self.part(self.corner(index), 1), self.library.source(Raster(cells))
-        own = _core.greatest_diffusivity(self.library.site, part, lent, self.run.wrap)
-        return np.full((1,) * cells.ndim, own)
-
     def suits_f32(self, index: Any, *arrays: np.ndarray) -> np.ndarray:
-        at, scene = self.corner(index), self.lend(*arrays)
+        at, scene = self.chunks.corner(index), self.lend(*arrays)
         suits = _core.heat_suits_f32(
-            self.library.site, self.run, self.part(at, SQUARE), scene, halo(self.edges, at, SQUARE)
+            self.library.site,
+            self.run,
+            self.chunks.part(at, SQUARE),
+            scene,
+            self.chunks.halo(at, SQUARE),
         )
         return np.full((1,) * arrays[0].ndim, suits)
 
@@ -140,12 +154,12 @@ class Chunks:
             check_steady(start.size)
         run = self.run._replace(precision="f32" if suits.item() else "f64")
         part, scene, out = (
-            self.part(at, depth),
+            self.chunks.part(at, depth),
             self.lend(start, *fixed),
             np.empty_like(start, dtype, "C"),
         )
         _core.heat(self.library.site, run, part, scene, [steps], self.library.lend(out))
-        left, right, top, bottom = halo(self.edges, at, depth, self.wrap)
+        left, right, top, bottom = self.chunks.halo(at, depth)
         return out[..., top : out.shape[-2] - bottom, left : out.shape[-1] - right].copy()
 
 

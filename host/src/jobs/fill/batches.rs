@@ -106,7 +106,7 @@ impl Batches<'_> {
             solved.device = device;
         }
         job.stage(Stage::Write, || {
-            let (stored, bytes) = (store(values, encoding)?, encoding.cell_type.bytes());
+            let (stored, bytes) = (store(values, encoding, options)?, encoding.cell_type.bytes());
             patches.add(&tiles.pieces(&cells), &stored, bytes)
         })
     }

@@ -23,6 +23,7 @@ use super::units::about;
 use super::{Event, Flow, JobOptions, Length, Report, Units};
 use crate::files::{Blueprint, Destination, Extent, Meaning, Sink, Source, warn};
 use crate::grid::encoding::{Encoding, check_nodata, default_nodata};
+use crate::grid::length::metres_in;
 use crate::{CellType, Device, Error, FillMethod, FillOptions, FillReport, Result};
 
 /// The shares of a band's work that finding its voids, solving them and writing them count as.
@@ -134,6 +135,9 @@ impl FillJob {
                 continue;
             }
             let lent = |other: &_| if Source::data_bands(other).len() == 1 { 1 } else { band };
+            if let Some(other) = &other {
+                warn_of_units(source.unit(band)?, other.unit(lent(other))?, other);
+            }
             let other = other
                 .as_ref()
                 .map(|it| Tiles::new(job, it, lent(it), budget.reading_plan(), 0))
@@ -182,6 +186,18 @@ fn check_other(other: &Source, source: &Source) -> Result<()> {
         return Ok(());
     };
     Err(Error::argument("second model", other.path().display(), remedy))
+}
+
+fn warn_of_units(own: &str, theirs: &str, other: &Source) {
+    if metres_in(own)
+        .zip(metres_in(theirs))
+        .is_some_and(|(own, theirs)| (own / theirs - 1.0).abs() > 1e-3)
+    {
+        warn(format!(
+            "{} is in {theirs}, and its values are taken as they are for a raster in {own}. Convert it with calc.",
+            other.path().display()
+        ));
+    }
 }
 
 /// `options` with the geometry of `source`, and checked against its size.

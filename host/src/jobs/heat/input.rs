@@ -3,17 +3,13 @@
 use kernels_gpu::heat::double::layout::Float;
 
 use super::HeatJob;
+use super::scene::Scene;
 use crate::files::{Blueprint, Destination, Extent, Georeference, Labels, Meaning, Source};
 use crate::grid::Window;
-use crate::jobs::job::{Job, Stage};
+use crate::jobs::job::Job;
 use crate::jobs::units::{Units, about};
-use crate::ops::heat::{Hooks, greatest_diffusivity, seam};
-use crate::{
-    Cell, CellType, Device, Error, Geometry, Grid, HeatOptions, HeatRun, HeatScene, Result, Size,
-};
-
-/// The most cells of a diffusivity that are looked over at a time.
-const SURVEYED_CELLS: usize = 1 << 24;
+use crate::ops::heat::seam;
+use crate::{Device, Error, Geometry, Grid, HeatScene, Result, Size};
 
 /// Open rasters. Without a start, it is the built-in scene.
 pub(super) struct Input {
@@ -22,49 +18,6 @@ pub(super) struct Input {
     diffusivity: Option<Source>,
     /// Those of the start, each of which has a run of its own. Of the others it is always the first.
     pub bands: Vec<usize>,
-}
-
-/// A window's cells, on the host.
-pub(super) struct Scene<F> {
-    pub size: Size,
-    pub start: Vec<F>,
-    pub sources: Option<Vec<F>>,
-    pub diffusivity: Option<Vec<f32>>,
-}
-
-impl<F: Float> Scene<F> {
-    /// Starts a run on `device`. Cells of `f64` are for options that take it.
-    pub fn run(self, device: &Device, options: &HeatOptions, hooks: Hooks) -> Result<HeatRun> {
-        fn upload<F: Cell, G: Cell>(device: &Device, size: Size, cells: Vec<F>) -> Result<Grid<G>> {
-            Grid::from_vec(device, size, bytemuck::cast_vec(cells))
-        }
-        let Self { size, start, sources, diffusivity } = self;
-        let materials = diffusivity.map(|cells| upload(device, size, cells)).transpose()?;
-        let options = HeatOptions { materials: materials.as_ref(), ..*options };
-        if F::TYPE == CellType::Float64 {
-            let sources = sources.map(|cells| upload::<F, f64>(device, size, cells)).transpose()?;
-            return HeatRun::in_f64(
-                &upload(device, size, start)?,
-                sources.as_ref(),
-                &options,
-                hooks,
-            );
-        }
-        let sources = sources.map(|cells| upload(device, size, cells)).transpose()?;
-        HeatRun::from_f32(&upload(device, size, start)?, sources.as_ref(), &options, hooks)
-    }
-}
-
-/// A piece of a raster with up to so many `cells`, in whole blocks if one fits.
-pub(super) fn piece(raster: Size, block: Size, cells: usize) -> Size {
-    let block = Size::new(block.width.min(raster.width), block.height.min(raster.height));
-    let block = if block.cells() <= cells { block } else { Size::new(1, 1) };
-    let width = if raster.width * block.height <= cells {
-        raster.width
-    } else {
-        cells / block.cells() * block.width
-    };
-    Size::new(width, cells / width / block.height * block.height)
 }
 
 impl Input {
@@ -201,40 +154,6 @@ impl Input {
                 .map(|it| it.read_window(1, window))
                 .transpose()?,
         })
-    }
-
-    /// The greatest diffusivity between two cells, if each has its own. Fails if one is negative or infinite.
-    pub fn survey(&self, job: &Job, options: &HeatOptions) -> Result<Option<f64>> {
-        let Some(file) = &self.diffusivity else { return Ok(None) };
-        let (size, mut greatest) = (file.size(), 0.0_f64);
-        let cells = SURVEYED_CELLS.min(job.memory() as usize / 64).max(1);
-        for piece in Window::whole(size).split(piece(size, file.block_size(), cells)) {
-            let window = piece.grown(1, size);
-            let mut look = |window: Window, cells| {
-                let options = HeatOptions {
-                    wrap: false,
-                    within: Some((size, [window.column, window.row])),
-                    ..*options
-                };
-                let grid = Grid::from_vec(&Device::cpu(), window.size, cells)?;
-                greatest =
-                    greatest.max(greatest_diffusivity(&grid, &options).map_err(about(file))?);
-                Ok::<_, Error>(())
-            };
-            look(window, job.stage(Stage::Read, || file.read_window(1, window))?)?;
-            if options.wrap && piece.column + piece.size.width == size.width {
-                let column =
-                    |column| Window { column, size: Size::new(1, piece.size.height), ..piece };
-                let (last, first): (Vec<f32>, _) =
-                    (file.read_window(1, column(size.width - 1))?, file.read_window(1, column(0))?);
-                let pairs = last.into_iter().zip(first).flat_map(<[f32; 2]>::from).collect();
-                look(
-                    Window { size: Size::new(2, piece.size.height), ..column(size.width - 1) },
-                    pairs,
-                )?;
-            }
-        }
-        Ok(Some(greatest))
     }
 
     /// Adds the files' names to a complaint about their cells.

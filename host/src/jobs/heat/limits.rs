@@ -1,6 +1,7 @@
 //! Runs that contradict themselves, or could not end and are taken for a slip of the hand.
 
 use super::HeatJob;
+use super::schedule::Schedule;
 use crate::{Error, Result};
 
 const MOST_PIXELS: u16 = 8192;
@@ -32,16 +33,16 @@ pub(super) fn check_fields(job: &HeatJob) -> Result<()> {
     }
     if job.steady && job.has_frames() {
         return Err(Error::argument(
-            "duration",
-            "steady",
+            "steady state",
+            "shown in frames",
             "it has no frames; for a picture, give `preview`",
         ));
     }
     if (job.colorbar || job.clock) && job.animate.is_none() && !job.view {
         return Err(Error::argument(
-            "legend",
-            "asked for",
-            "it goes on frames; give `animate` or `view`",
+            "colour bar or clock",
+            "drawn without frames",
+            "give `animate` or `view`",
         ));
     }
     if let (None, Some(sources)) = (&job.input, &job.sources) {
@@ -69,10 +70,16 @@ pub(super) fn check_fields(job: &HeatJob) -> Result<()> {
 }
 
 /// `are_stored` if each frame is a band.
-pub(super) fn check_frames(frames: u64, are_stored: bool) -> Result<()> {
+pub(super) fn check_frames(
+    Schedule { frames, steps, .. }: Schedule,
+    are_stored: bool,
+) -> Result<()> {
     let remedy = match are_stored {
         true if frames > MOST_BANDS => {
             format!("`frames_to` takes at most {MOST_BANDS}; give fewer `frames`")
+        }
+        true if frames > steps.max(1) => {
+            format!("the run has only {steps} steps, so `frames_to` would repeat some")
         }
         false if frames > MOST_FRAMES => format!("that is too many; the limit is {MOST_FRAMES:e}"),
         _ => return Ok(()),

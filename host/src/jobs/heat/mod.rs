@@ -3,8 +3,10 @@
 mod field;
 mod input;
 mod limits;
+mod scene;
 mod schedule;
 mod show;
+mod survey;
 mod tiling;
 mod whole;
 mod windows;
@@ -151,7 +153,7 @@ impl HeatJob {
         }
         let (size, bands) = (input.size(), input.bands.len());
         let shrink = Shrink::to_fit(size, self.frame_size.into());
-        let frame_bytes = if self.has_frames() { Show::bytes(job, shrink.pixels()) } else { 0 };
+        let frame_bytes = if self.draws_frames() { Show::bytes(job, shrink.pixels()) } else { 0 };
         let mut sink = destination
             .map(|to| input.blueprint(job, &to, false).and_then(|it| job.create(to, it)))
             .transpose()?;
@@ -184,8 +186,9 @@ impl HeatJob {
                 if !self.has_frames() {
                     return field.advance(schedule.steps, step_share);
                 }
-                let (animation, style) =
-                    (animation.as_ref().zip(animation_format), look.style(|| field.extremes())?);
+                let animation = animation.as_ref().zip(animation_format);
+                let style =
+                    self.draws_frames().then(|| look.style(|| field.extremes())).transpose()?;
                 Show { heat: self, job, schedule, shrink, animation, series: series.as_mut() }.play(
                     &mut *field,
                     style,
@@ -257,6 +260,11 @@ impl HeatJob {
         self.view || self.is_recorded() || self.frames.or(self.steps_per_frame).is_some()
     }
 
+    /// Frames that are only counted are drawn all the same, but not those that are only stored.
+    fn draws_frames(&self) -> bool {
+        self.view || self.animate.is_some() || (self.has_frames() && self.frames_to.is_none())
+    }
+
     fn is_recorded(&self) -> bool {
         self.animate.is_some() || self.frames_to.is_some()
     }
@@ -290,7 +298,8 @@ impl HeatJob {
         }
         // What is wrong with the rest shows before the diffusivity is read.
         options.count_steps(input.size()).map_err(|error| input.blame(error))?;
-        options.greatest = input.survey(job, &options)?;
+        options.greatest =
+            input.diffusivity().map(|file| survey::greatest(job, file, self.wrap)).transpose()?;
         if let Some(file) = input.diffusivity().filter(|_| options.greatest == Some(0.0)) {
             warn(format!(
                 "No two neighbours in {} have a diffusivity above 0, so no heat flows.",
@@ -342,7 +351,7 @@ impl HeatJob {
             return Ok(());
         }
         if self.has_frames() {
-            limits::check_frames(schedule.frames, self.frames_to.is_some())?;
+            limits::check_frames(schedule, self.frames_to.is_some())?;
         }
         check_steps(schedule.steps, size)
     }

@@ -46,8 +46,14 @@ impl Show<'_> {
     }
 
     /// Runs to the end of the schedule, or until the caller ends it. The last frame shows the result.
-    pub fn play(mut self, field: &mut dyn Field, style: Style, step_share: f64) -> Result<()> {
-        let mut easel = self.easel(field, style)?;
+    /// Without a `style`, none is drawn.
+    pub fn play(
+        mut self,
+        field: &mut dyn Field,
+        style: Option<Style>,
+        step_share: f64,
+    ) -> Result<()> {
+        let mut easel = style.map(|style| self.easel(field, style)).transpose()?;
         let (schedule, mut stored) = (self.schedule, 0);
         for number in 1..=schedule.frames {
             let started = Instant::now();
@@ -59,7 +65,15 @@ impl Show<'_> {
                 field.write(sink)?;
                 stored += 1;
             }
-            self.frame(field, &mut easel, number, started)?;
+            match &mut easel {
+                Some(easel) => self.frame(field, easel, number, started)?,
+                None => self.job.caller.tell(Event::Frame(Frame {
+                    number,
+                    time: started.elapsed(),
+                    size: self.shrink.pixels(),
+                    pixels: Vec::new(),
+                })),
+            }
             if self.job.caller.wants_to_finish() {
                 break;
             }
@@ -70,7 +84,7 @@ impl Show<'_> {
                 sink.write_missing()?;
             }
         }
-        easel.recorder.map_or(Ok(()), Recorder::finish)
+        easel.and_then(|it| it.recorder).map_or(Ok(()), Recorder::finish)
     }
 
     fn easel(&self, field: &dyn Field, style: Style) -> Result<Easel> {

@@ -3,7 +3,8 @@
 use kernels_gpu::heat::double::layout::Float;
 
 use super::field::{self, Field, Rounding};
-use super::input::{Input, Scene};
+use super::input::Input;
+use super::scene::Scene;
 use crate::device::pending::PendingDevice;
 use crate::files::{Sink, Staged, warn};
 use crate::grid::Window;

@@ -9,7 +9,7 @@ use kernels_gpu::heat::double::Links;
 use kernels_gpu::heat::double::layout::Float;
 
 use super::field::{self, Field, Rounding};
-use super::input::Scene;
+use super::scene::Scene;
 use super::tiling::{Tile, Tiling};
 use super::whole::Start;
 use crate::device::cpu;
@@ -155,7 +155,7 @@ impl<'a, F: Float> Windows<'a, F> {
     /// The raster in pieces of whole blocks, if a window has room for one.
     fn pieces(&self, block: Size) -> impl Iterator<Item = Window> + use<F> {
         let (size, cells) = (self.start.input.size(), self.tiling.largest_window().cells());
-        Window::whole(size).split(super::input::piece(size, block, cells))
+        Window::whole(size).pieces(block, cells)
     }
 
     /// A piece of the input, with the sources applied.

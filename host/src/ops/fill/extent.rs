@@ -3,6 +3,7 @@
 use std::fmt;
 
 use glam::IVec2;
+use kernels_gpu::fill::level::REACH;
 
 use super::runs::{Run, Runs};
 use super::voids::Parts;
@@ -10,12 +11,23 @@ use crate::grid::Window;
 
 /// The bytes that a run takes while a problem is planned, with its rim and its coarser levels.
 pub(super) const PLANNED_RUN_BYTES: u64 = 384;
+/// And one that follows another so closely that they share their rims.
+const CLOSE_RUN_BYTES: u64 = 160;
 /// The bytes that the solver takes for a cell, at the least.
 const CELL_BYTES: u64 = 48;
 
-/// The room that a problem must have for this run, to be worth planning.
-pub(super) fn least_bytes(run: Run) -> u64 {
-    (run.cells() as u64 * CELL_BYTES).max(PLANNED_RUN_BYTES)
+/// The room that a problem must have for each of these runs, to be worth planning.
+pub(super) fn least_bytes(runs: impl Iterator<Item = Run>) -> impl Iterator<Item = u64> {
+    runs.scan(None, |last: &mut Option<Run>, run| {
+        let is_close = last
+            .replace(run)
+            .is_some_and(|it| it.row == run.row && run.start - it.end <= 2 * REACH as i32);
+        Some((run.cells() as u64 * CELL_BYTES).max(if is_close {
+            CLOSE_RUN_BYTES
+        } else {
+            PLANNED_RUN_BYTES
+        }))
+    })
 }
 
 /// Some missing cells. It displays as a phrase that names them.
@@ -40,16 +52,16 @@ impl Extent {
         last: IVec2::MIN,
     };
 
-    pub fn of(runs: impl Iterator<Item = Run>) -> Self {
-        let of_run = |run: Run| Self {
+    pub fn of(runs: impl Iterator<Item = Run> + Clone) -> Self {
+        let of_run = |(run, least_bytes): (Run, u64)| Self {
             cells: run.cells(),
             runs: 1,
-            least_bytes: least_bytes(run),
+            least_bytes,
             voids: None,
             first: IVec2::new(run.start, run.row),
             last: IVec2::new(run.end - 1, run.row),
         };
-        runs.map(of_run).fold(Self::EMPTY, Self::merged)
+        runs.clone().zip(least_bytes(runs)).map(of_run).fold(Self::EMPTY, Self::merged)
     }
 
     /// Every cell of a window.

@@ -116,8 +116,9 @@ impl Mosaic {
         }
         let growing = clusters.complete..clusters.count;
         let mut bytes = vec![0; growing.len()];
-        for (run, cluster) in self.members(clusters, &growing) {
-            bytes[(cluster - growing.start) as usize] += least_bytes(run);
+        let members = self.members(clusters, &growing);
+        for ((_, cluster), least) in members.clone().zip(least_bytes(members.map(|(run, _)| run))) {
+            bytes[(cluster - growing.start) as usize] += least;
         }
         match bytes.into_iter().find(|&bytes| bytes > self.memory) {
             Some(needed) => Err(self.too_large("The start of a void", needed)),
@@ -130,7 +131,7 @@ impl Mosaic {
         &self,
         clusters: &Clusters,
         numbers: &Range<u32>,
-    ) -> impl Iterator<Item = (Run, u32)> {
+    ) -> impl Iterator<Item = (Run, u32)> + Clone {
         let runs = self.outlines.runs.iter().copied().zip(clusters.of_run.iter().copied());
         runs.filter(|(_, cluster)| numbers.contains(cluster))
     }
@@ -147,10 +148,12 @@ impl Mosaic {
             return Ok(());
         }
         let runs = || self.members(clusters, &numbers).map(|(run, _)| run);
-        let least: u64 = runs().map(least_bytes).sum();
+        let least: u64 = least_bytes(runs()).sum();
         let (is_one, both) = (numbers.len() == 1, room.host.min(room.gpu));
         if least <= if is_one { room.host } else { both } {
             let problem = self.outlines.plan(&runs().collect());
+            // A little speckle can take more in tiles than whole, and a survey counts on the whole.
+            let problem = if problem.fits(both) { problem } else { problem.in_levels() };
             if problem.fits(both) {
                 return solve(&problem);
             } else if is_one && problem.fits(room.host) {

@@ -65,10 +65,8 @@ impl Outlines {
     pub fn add_rows(&mut self, rows: usize, missing: Vec<Run>) -> Result<()> {
         let known = self.runs.len();
         self.runs.append(missing);
-        for &run in &self.runs[known..] {
-            self.missing_cells += run.cells();
-            self.least_bytes += least_bytes(run);
-        }
+        self.missing_cells += self.runs[known..].iter().map(|run| run.cells()).sum::<usize>();
+        self.least_bytes += least_bytes(self.runs[known..].iter().copied()).sum::<u64>();
         self.rows_seen += rows;
         if self.missing_cells == self.size.cells() { Err(no_data()) } else { Ok(()) }
     }
@@ -136,7 +134,7 @@ impl Outlines {
     /// Forgets all but the runs whose indices `keep` accepts.
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         self.runs.retain(keep);
-        self.least_bytes = self.runs.iter().copied().map(least_bytes).sum();
+        self.least_bytes = least_bytes(self.runs.iter().copied()).sum();
         self.left_over = [self.runs.len() as u64, self.least_bytes];
     }
 }

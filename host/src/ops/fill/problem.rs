@@ -141,7 +141,7 @@ impl Problem {
         let unknown = self.unknown();
         // The filled cells, and each run's void, bounds and clamps.
         let run_bytes = size_of::<Run>() + size_of::<u32>() + 2 * size_of::<Bounds>();
-        let least = unknown.iter().copied().map(least_bytes).sum();
+        let least = least_bytes(unknown.iter().copied()).sum();
         // A second model's values, its differences, and the plan of a problem among them.
         let lent = match self.borrows {
             true => {

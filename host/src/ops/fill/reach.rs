@@ -17,7 +17,8 @@ use crate::{Device, Geometry, Grid, Proximity, ProximityOptions, Result, Surface
 
 /// For each of the `wanted` cells, in reading order, the value of the nearest cell of their `rim`.
 pub(super) fn nearest(rim: &Runs, values: &[f64], wanted: &Runs, task: Task) -> Result<Vec<f64>> {
-    let (bounds, geometry) = (Rectangle::around(&wanted.union(rim)), task.options.ruler());
+    let (bounds, geometry) =
+        (Rectangle::around(&wanted.union(rim)), in_short_numbers(task.options.ruler()));
     let middle = bounds.start.as_dvec2().midpoint(bounds.end.as_dvec2());
     let distance = f64::from(FIRST_MARGIN) * geometry.cell_size(middle.x, middle.y).max_element();
     let (mut reach, numbers) = (Reach { rim, geometry, distance }, Vec::from_iter(rim.numbers()));
@@ -50,6 +51,16 @@ pub(super) fn nearest(rim: &Runs, values: &[f64], wanted: &Runs, task: Task) -> 
         reach.distance *= f64::from(growth(margin));
     }
     Ok(Patch::joined(&patches).values)
+}
+
+/// A plane's proportions in so few bits that any multiple is exact. Otherwise rounding, and so a window's place,
+/// would decide between two cells that are equally near.
+fn in_short_numbers(geometry: Geometry) -> Geometry {
+    let (Surface::Plane { .. }, sides) = (geometry.surface, geometry.cell_size(0.0, 0.0)) else {
+        return geometry;
+    };
+    let [width, height] = (sides / sides.min_element()).to_array().map(|side| side as f32);
+    Geometry::planar(width.into(), height.into())
 }
 
 /// The cells of each tile, and a window with a `margin` round them.

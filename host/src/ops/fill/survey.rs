@@ -160,7 +160,7 @@ impl Survey {
         Ok(())
     }
 
-    fn runs(&self, indices: &[u32]) -> impl Iterator<Item = Run> {
+    fn runs(&self, indices: &[u32]) -> impl Iterator<Item = Run> + Clone {
         indices.iter().map(|&run| self.outlines.runs[run as usize])
     }
 

@@ -77,9 +77,11 @@ pub struct HeatOptions<'a> {
     pub(crate) materials: Option<&'a Grid<f32>>,
     /// The greatest diffusivity between two cells of the whole raster, if that is known.
     pub(crate) greatest: Option<f64>,
-    /// For a window: its raster's size, and its own first column and row there. Columns may go round.
-    pub(crate) within: Option<(Size, [usize; 2])>,
+    pub(crate) within: Within,
 }
+
+/// For a window: its raster's size, and its own first column and row there. Columns may go round.
+pub(crate) type Within = Option<(Size, [usize; 2])>;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Duration {
@@ -204,16 +206,11 @@ impl<'a> HeatOptions<'a> {
 
     fn find_greatest(&self) -> Result<Option<f64>> {
         match (self.greatest, self.materials) {
-            (None, Some(materials)) => greatest_diffusivity(materials, self).map(Some),
+            (None, Some(materials)) => {
+                greatest_diffusivity(materials, self.wrap, self.within).map(Some)
+            }
             (known, _) => Ok(known),
         }
-    }
-
-    /// The place in the raster of the cell with this index, in rows of `pitch`.
-    fn name_cell(&self, index: usize, pitch: usize) -> String {
-        let (width, [left, top]) =
-            self.within.map_or((pitch, [0, 0]), |(raster, corner)| (raster.width, corner));
-        format!("column {}, row {}", (left + index % pitch) % width, top + index / pitch)
     }
 }
 
@@ -246,10 +243,17 @@ pub fn heat_into(start: &Grid<f32>, options: &HeatOptions, out: &mut ViewMut<f32
 
 /// Names the `first` cell of a layout that is too hot.
 fn too_hot_error(layout: Layout, first: Option<usize>, options: &HeatOptions) -> Error {
-    let cell = options.name_cell(first.unwrap_or_default(), layout.pitch);
+    let cell = name_cell(options.within, first.unwrap_or_default(), layout.pitch);
     let cause = format!(
         "the temperature or source at {cell} is infinite or beyond ±{HOTTEST:e}; if that value stands for a \
          missing cell, declare it as nodata"
     );
     Error::data("diffuse heat", cause)
+}
+
+/// The place in the raster of the cell with this index, in rows of `pitch`.
+fn name_cell(within: Within, index: usize, pitch: usize) -> String {
+    let (width, [left, top]) =
+        within.map_or((pitch, [0, 0]), |(raster, corner)| (raster.width, corner));
+    format!("column {}, row {}", (left + index % pitch) % width, top + index / pitch)
 }

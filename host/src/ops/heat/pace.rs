@@ -61,9 +61,12 @@ impl Pace {
                 Self::physical(greatest, seconds, geometry, size)
             }
             // Nothing conducts, so no step is needed, but a bad time is still refused.
-            Duration::Materials { seconds, geometry } => {
-                Self::physical(1.0, seconds - seconds.max(0.0), geometry, size)
-            }
+            Duration::Materials { seconds, geometry } => Self::physical(
+                1.0,
+                if seconds.is_finite() { seconds.min(0.0) } else { seconds },
+                geometry,
+                size,
+            ),
             Duration::Steady { geometry } => {
                 let rows = couplings(geometry, size.height)?;
                 let diffusivity = if greatest > 0.0 { greatest } else { 1.0 };
@@ -114,8 +117,8 @@ impl Pace {
         let most = MOST_STEPS.min(MOST_CELL_STEPS / size.cells() as f64);
         if steps > most {
             let remedy = format!(
-                "on these cells it needs {steps:.1e} steps, and the limit is {most:.1e}; check the \
-                 units, or use a shorter time or larger cells"
+                "at a diffusivity of {diffusivity:e} these cells need {steps:.1e} steps, and the limit is \
+                 {most:.1e}; check the units and the nodata, or use a shorter time or larger cells"
             );
             return Err(Error::argument("time", format!("{seconds:e} s"), remedy));
         }

@@ -30,11 +30,12 @@ fn tile<F: Scalar>() -> Size {
     Size::new(SPAN - 2 * F::TILE.halo, TILE_WARPS * F::TILE.rows - 2 * F::TILE.halo)
 }
 
-/// The columns and rows of tiles. Tiles are numbered row after row.
+/// The columns and rows of tiles, which are numbered row after row. They cover the padding too, since a
+/// conductance of zero would not keep out a NaN that lay there.
 #[inline(always)]
 pub fn tiles<F: Scalar>(layout: Layout) -> Size {
     let Size { width, height } = tile::<F>();
-    Size::new(layout.size.width.div_ceil(width), layout.size.height.div_ceil(height))
+    Size::new(layout.pitch.div_ceil(width), layout.size.height.div_ceil(height))
 }
 
 /// Parameters of [`Scalar::TILES`].

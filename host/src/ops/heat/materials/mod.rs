@@ -10,25 +10,25 @@ use kernels_gpu::heat::materials::{Scalar, tile};
 use kernels_gpu::heat::tuning::CPU_MATERIAL_STEPS;
 
 use self::stencil::Conductances;
-use super::{HeatOptions, stream, too_hot_error};
+use super::{HeatOptions, Within, name_cell, stream, too_hot_error};
 use crate::device::gpu::{Gpu, Launch};
 use crate::device::{Backend, Buffer};
 use crate::ops::pass;
 use crate::{CellType, Device, Error, Grid, Result};
 
 /// The greatest diffusivity between two neighbours. Fails if a cell's is negative or infinite.
-pub(crate) fn greatest_diffusivity(diffusivity: &Grid<f32>, options: &HeatOptions) -> Result<f64> {
+pub(crate) fn greatest_diffusivity(
+    diffusivity: &Grid<f32>,
+    wraps: bool,
+    within: Within,
+) -> Result<f64> {
     let mut findings = Buffer::from_slice(diffusivity.device(), &[0, NO_FAULT])?;
-    let survey = Survey {
-        diffusivity: floats(diffusivity),
-        wraps: options.wrap,
-        findings: findings.span_mut(),
-    };
+    let survey = Survey { diffusivity: floats(diffusivity), wraps, findings: findings.span_mut() };
     // SAFETY: the grid is borrowed, and the findings are on its device.
     unsafe { pass::run(diffusivity.device(), survey) }?;
     let findings = findings.into_vec()?;
     if findings[1] != NO_FAULT {
-        let cell = options.name_cell(findings[1] as usize, diffusivity.size().width);
+        let cell = name_cell(within, findings[1] as usize, diffusivity.size().width);
         let cause = format!(
             "the diffusivity at {cell} is negative or infinite; if that value stands for a missing cell, declare it as nodata"
         );
@@ -78,6 +78,10 @@ impl<F: Scalar> Materials<F> {
             before: plane()?,
             after: plane()?,
         };
+        if cfg!(debug_assertions) {
+            // The usual poison is a number, which a conductance of zero would hide.
+            run.after.fill(F::MISSING)?;
+        }
         let prepare = Prepare {
             layout,
             start: floats(start),
