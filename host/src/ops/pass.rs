@@ -37,8 +37,10 @@ vectorized! {
     /// As [`Pass::run`], for all lanes of each item.
     unsafe fn run_items<P: Pass>(pass: P, items: Range<usize>) {
         for item in items {
-            // SAFETY: the contract is the same.
-            unsafe { pass.run::<LANES>(item, 0) }
+            // Otherwise LLVM may vectorise across items instead of lanes, with a gather for each load.
+ let item = std::hint::black_box(item);
+ // SAFETY: the contract is the same.
+ unsafe { pass.run::<LANES>(item, 0) }
         }
     }
 }
