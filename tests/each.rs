@@ -149,10 +149,10 @@ fn warnings_name_their_file() -> Outcome {
 }
 
 fn a_file_too_large_for_its_share_runs_alone() -> Outcome {
-    let (folder, size) = (tiles(&["a.tif"])?, Size::new(1000, 1000));
+    let (folder, size) = (tiles(&["a.tif"])?, Size::new(500, 500));
     Fixture::new(size).write(folder.path("b.tif"), &vec![1_u8; size.cells()])?;
-    let line = "each a.tif b.tif -- heat {} --steps 1 -o out/{name} --overwrite --memory";
-    let refusal = folder.run(&format!("{line} 1M"));
+    let line = "each a.tif b.tif -- heat {} --steady -o out/{name} --overwrite --memory";
+    let refusal = folder.run(&format!("{line} 20M"));
     refusal.fails(1, &["error: b.tif", "1 of 2"]);
     let advice = refusal.stderr.split_once("that is --memory ").ok_or("no advice")?.1;
     folder.run(&format!("{line} {}", advice.split(',').next().unwrap_or_default())).succeeds();

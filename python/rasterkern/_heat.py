@@ -13,6 +13,7 @@ from ._libraries import NumPy, Raster
 from ._options import Options, choice, count, number, positive
 
 STEPS, RATE = 90, 0.25
+MOST_FRAMES = 65535
 DURATIONS = "Pass either `steps` and `rate`, or both `diffusivity` and `time`, or `steady`."
 
 
@@ -103,6 +104,8 @@ def heat(
         _core.check_wrap(given.place().core, shape[-2:])
 
     parts = 1 if frames is None else count(frames, "frames", 1)
+    if parts > MOST_FRAMES:
+        raise ValueError(f"`frames` cannot be {parts}; pass at most {MOST_FRAMES}.")
     duration: Any
     if not steady and diffusivity is None and time is None:
         steps = count(STEPS * parts if steps is None else steps, "steps")

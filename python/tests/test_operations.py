@@ -259,6 +259,7 @@ def test_heat_wraps_and_gives_frames(device):
         ({"diffusivity": np.ones((3, 2)), "time": 1}, "`diffusivity` has the shape"),
         ({"diffusivity": [[1, 1], [1, np.inf]], "time": 1}, "column 1, row 1"),
         ({"frames": 0}, "frames"),
+        ({"frames": 10**9}, "at most"),
     ],
 )
 def test_bad_runs_of_heat(options, words):

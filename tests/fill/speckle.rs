@@ -55,6 +55,7 @@ fn a_cap_of_64_bytes_a_cell_is_enough() -> Outcome {
     let report = folder
         .run(&format!("fill in.tif -o out.tif --method laplace --json --memory {}K", cap >> 10))
         .report();
+    assert!(report["peak_memory"].as_u64() < Some(cap));
     assert_eq!((&report["batches"], &report["cells_left"]), (&1.into(), &0.into()));
     Ok(())
 }

@@ -7,12 +7,15 @@ use super::command::folder_with;
 use super::materials::rocks;
 use super::pictures::decode;
 use super::reference::Case;
-use crate::support::{Fixture, Folder, Outcome, Run, Suite, assert_cells, is_emulated, read_cells};
+use crate::support::{
+    Fixture, Folder, Need, Outcome, Run, Suite, assert_cells, is_emulated, read_cells,
+};
 
 pub fn register(suite: &mut Suite) {
     suite.on_each_device(windows_give_the_bits_of_the_whole);
     suite.once(windows_give_the_same_frames_and_warnings);
     suite.once(windows_keep_to_the_cap);
+    suite.needing(&[Need::Emulator], |suite| suite.once(a_grid_may_be_larger_than_the_gpu));
     suite.once(a_fault_in_a_window_is_named_by_its_place_in_the_raster);
     suite.once(a_thin_grid_takes_no_more_memory_than_a_square_one);
 }
@@ -108,6 +111,15 @@ fn windows_give_the_same_frames_and_warnings() -> Outcome {
         }
     }
     Ok(())
+}
+
+fn a_grid_may_be_larger_than_the_gpu() -> Outcome {
+    let folder = belt(Size::new(600, 400))?;
+    let line = "heat in.tif --sources held.tif --steps 5 --json";
+    folder.run(&format!("{line} --device cpu -o whole.tif")).succeeds();
+    let mut command = folder.emulated(&format!("{line} --device gpu -o windows.tif"));
+    assert_eq!(Run::of(command.env("EMULATED_MEMORY", "2500000")).report()["device"], "gpu");
+    assert_same_cells(&folder, ["whole.tif", "windows.tif"])
 }
 
 fn peak_memory(run: Run) -> u64 {

@@ -54,10 +54,6 @@ impl Input {
         Ok(Self { start, sources, diffusivity, bands })
     }
 
-    pub fn is_built_in(&self) -> bool {
-        self.start.is_none()
-    }
-
     pub fn diffusivity(&self) -> Option<&Source> {
         self.diffusivity.as_ref()
     }

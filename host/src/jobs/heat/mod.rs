@@ -21,6 +21,7 @@ use self::show::Show;
 use self::whole::{Start, Whole};
 use super::job::{Job, Outcome, Stage};
 use super::{Event, Flow, JobOptions, Report, Units};
+use crate::device::choice::Cost;
 use crate::files::{Blueprint, Destination, Sink, Staged, warn};
 use crate::ops::heat::check_steps;
 use crate::picture::{AnimationFormat, Colormap, Range, Shrink, Style};
@@ -29,6 +30,8 @@ use crate::{CellType, Error, HeatOptions, HeatScene, Precision, Result, Size};
 const STEPS: u64 = 90;
 /// The length of a recording, unless another is given.
 const RECORDED_FRAMES: u64 = 100;
+/// A GPU with less room than this is not worth sending windows to.
+const LEAST_GPU_BYTES: u64 = 2 << 20;
 const SCENE_STYLE: Style = Style {
     colormap: Colormap::BlueRed,
     range: Range { low: HeatScene::COLDEST, high: HeatScene::HOTTEST },
@@ -168,7 +171,12 @@ impl HeatJob {
         let bytes =
             options.bytes(size, input.has_sources(), in_f64, false).saturating_add(frame_bytes);
         sink.iter().for_each(|sink| sink.lend(job.memory().saturating_sub(bytes) / 2));
-        let pending = job.device(options.cost(size, schedule.steps, in_f64).times(bands));
+        let on_gpu =
+            options.bytes(size, input.has_sources(), in_f64, true).saturating_add(frame_bytes);
+        let gpu_bytes =
+            if self.takes_windows() { on_gpu.min(frame_bytes + LEAST_GPU_BYTES) } else { on_gpu };
+        let pending = job
+            .device(Cost { gpu_bytes, ..options.cost(size, schedule.steps, in_f64) }.times(bands));
 
         let step_share = 1.0 / (schedule.steps.max(1) as f64 * bands as f64);
         let mut summary = HeatSummary { steps: 0, precision: Precision::F32, iterations: 0 };
@@ -226,7 +234,7 @@ impl HeatJob {
         beside: Option<&Staged>,
     ) -> Result<Box<dyn Field + 'a>> {
         let whole = Whole::new(start, self.output.is_some(), 1.0 / start.input.bands.len() as f64);
-        match (whole, beside.filter(|_| !self.steady && !start.input.is_built_in())) {
+        match (whole, beside.filter(|_| self.takes_windows())) {
             (Err(Error::TooLarge { .. }), Some(beside)) => {
                 let at_once = if self.has_frames() {
                     schedule.steps.div_ceil(schedule.frames)
@@ -254,6 +262,10 @@ impl HeatJob {
         let (axis, unit) = if self.time.is_some() { ("time", "s") } else { ("step", "") };
         let one = input.blueprint(job, &to, true)?;
         job.create(to, Blueprint { labels: one.labels.over_time(axis, unit, &moments), ..one })
+    }
+
+    fn takes_windows(&self) -> bool {
+        !self.steady && self.input.is_some()
     }
 
     fn has_frames(&self) -> bool {

@@ -140,7 +140,8 @@ impl Problem {
     pub(super) fn peak_bytes(&self) -> u64 {
         let unknown = self.unknown();
         // The filled cells, and each run's void, bounds and clamps.
-        let run_bytes = size_of::<Run>() + size_of::<u32>() + 2 * size_of::<Bounds>();
+        let bounds = if self.is_speckle() { 0 } else { 2 * size_of::<Bounds>() };
+        let run_bytes = size_of::<Run>() + size_of::<u32>() + bounds;
         let least = least_bytes(unknown.iter().copied()).sum();
         // A second model's values, its differences, and the plan of a problem among them.
         let lent = match self.borrows {
