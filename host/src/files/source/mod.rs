@@ -65,6 +65,16 @@ impl Source {
         self.features_off_grid().is_some() && self.bands[0].encoding.nodata.is_some()
     }
 
+    /// Fails for features without values. It is the argument with this `name`, and should have such `values`.
+    pub fn check_has_values(&self, name: &'static str, values: &str) -> Result<()> {
+        if self.features_off_grid().is_none() || self.has_feature_values() {
+            return Ok(());
+        }
+        let remedy =
+            format!("it is a vector file; name the field that has its {values} with `attribute`");
+        Err(Error::argument(name, self.path().display(), remedy))
+    }
+
     /// Gives it this CRS, unless it declares one.
     pub fn assign(&mut self, crs: &Crs) {
         let own = &mut self.georeference.crs;

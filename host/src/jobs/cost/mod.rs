@@ -3,7 +3,6 @@
 mod land;
 mod places;
 mod results;
-
 mod strips;
 
 use std::path::PathBuf;

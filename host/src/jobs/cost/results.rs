@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 
 use super::land::Land;
-use super::strips::LABELS;
-use super::strips::{SOLVING, Strips};
+use super::strips::{LABELS, SOLVING, Strips};
 use crate::device::cpu;
 use crate::files::Sink;
 use crate::grid::Window;

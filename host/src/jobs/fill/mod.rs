@@ -174,17 +174,15 @@ impl FillJob {
 
 /// Fails unless a second model has values, in one band or in as many as the `source`.
 fn check_other(other: &Source, source: &Source) -> Result<()> {
+    other.check_has_values("second model", "values")?;
     let (own, wanted) = (other.data_bands().len(), source.data_bands().len());
-    let remedy = if other.features_off_grid().is_some() && !other.has_feature_values() {
-        "it is a vector file; name the field that has its values with `attribute`".into()
-    } else if ![1, wanted].contains(&own) {
-        format!(
-            "it has {own} bands, and {} has {wanted}; give it one, or as many",
-            source.path().display()
-        )
-    } else {
+    if [1, wanted].contains(&own) {
         return Ok(());
-    };
+    }
+    let remedy = format!(
+        "it has {own} bands, and {} has {wanted}; give it one, or as many",
+        source.path().display()
+    );
     Err(Error::argument("second model", other.path().display(), remedy))
 }
 

@@ -40,15 +40,7 @@ impl Input {
         for (name, file, values) in
             [("sources", &sources, "temperatures"), ("diffusivity", &diffusivity, "diffusivities")]
         {
-            if let Some(vector) = file
-                .as_ref()
-                .filter(|it| it.features_off_grid().is_some() && !it.has_feature_values())
-            {
-                let remedy = format!(
-                    "it is a vector file; name the field that has its {values} with `attribute`"
-                );
-                return Err(Error::argument(name, vector.path().display(), remedy));
-            }
+            file.as_ref().map_or(Ok(()), |file| file.check_has_values(name, values))?;
         }
         let bands = start.as_mut().map_or(Ok(vec![1]), |start| job.choose_bands(start, output))?;
         Ok(Self { start, sources, diffusivity, bands })

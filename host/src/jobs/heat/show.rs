@@ -10,7 +10,7 @@ use crate::files::{Sink, Staged};
 use crate::jobs::job::Job;
 use crate::jobs::{Event, Frame};
 use crate::picture::{AnimationFormat, Legend, Recorder, Renderer, Shrink, Style};
-use crate::{Result, Size};
+use crate::{Grid, Result, Size};
 
 /// Frames that wait to be compressed take up to this fraction of the memory, or one takes what it must.
 const WAITING_SHARE: u64 = 8;
@@ -66,7 +66,10 @@ impl Show<'_> {
                 stored += 1;
             }
             match &mut easel {
-                Some(easel) => self.frame(field, easel, number, started)?,
+                Some(easel) => {
+                    let (grid, _) = field.for_picture(self.shrink)?;
+                    self.frame(&grid, field.steps_taken(), easel, number, started)?;
+                }
                 None => self.job.caller.tell(Event::Frame(Frame {
                     number,
                     time: started.elapsed(),
@@ -95,9 +98,8 @@ impl Show<'_> {
             legend,
             recorder: None,
         };
-        drop(grid);
         // This also loads the kernels that render, which should not count against the first frame.
-        self.frame(field, &mut easel, 0, Instant::now())?;
+        self.frame(&grid, field.steps_taken(), &mut easel, 0, Instant::now())?;
         if let Some((file, format)) = self.animation {
             let (out, at_once) = (
                 File::create(file.path()).map_err(|error| file.error(error))?,
@@ -111,15 +113,14 @@ impl Show<'_> {
 
     fn frame(
         &self,
-        field: &dyn Field,
+        grid: &Grid<f32>,
+        steps: u64,
         easel: &mut Easel,
         number: u64,
         started: Instant,
     ) -> Result<()> {
-        let (grid, _) = field.for_picture(self.shrink)?;
-        let picture = easel.renderer.render(&grid)?;
-        let footer =
-            easel.legend.footer(&self.schedule.caption(field.steps_taken(), self.heat.time));
+        let picture = easel.renderer.render(grid)?;
+        let footer = easel.legend.footer(&self.schedule.caption(steps, self.heat.time));
         easel.recorder.as_mut().map_or(Ok(()), |recorder| recorder.record(&picture, &footer))?;
         let pixels = if self.heat.view { footer.colours(&picture)? } else { Vec::new() };
         grid.device().synchronize()?;

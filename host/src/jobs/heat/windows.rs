@@ -44,10 +44,10 @@ pub(super) fn open<'a>(
     Ok(match start.options.takes_f64() {
         true => Box::new(Windows::<f64>::new(start, None, at_once, beside)?),
         false => {
-            let readings =
-                Readings::for_audit(start.input.size(), steps, start.job.memory() / AUDIT_SHARE);
             let is_audited = !is_safe && start.input.diffusivity().is_none();
-            Box::new(Windows::<f32>::new(start, readings.filter(|_| is_audited), at_once, beside)?)
+            let (size, room) = (start.input.size(), start.job.memory() / AUDIT_SHARE);
+            let readings = is_audited.then(|| Readings::for_audit(size, steps, room)).flatten();
+            Box::new(Windows::<f32>::new(start, readings, at_once, beside)?)
         }
     })
 }
@@ -248,10 +248,6 @@ impl<'a, F: Float> Windows<'a, F> {
         values.iter_mut().zip(cells).for_each(|(value, cell)| *value = f32::nearest(cell.to_f64()));
         Ok(())
     }
-
-    fn shrunk(&self, shrink: Shrink) -> Result<(Grid<f32>, Extremes)> {
-        shrunk(shrink, PICTURE_PIECE, |window, values| self.read_rounded(window, values))
-    }
 }
 
 impl<F: Float> Field for Windows<'_, F> {
@@ -286,7 +282,9 @@ impl<F: Float> Field for Windows<'_, F> {
     }
 
     fn for_picture(&self, shrink: Shrink) -> Result<(Grid<f32>, Shrink)> {
-        Ok((self.shrunk(shrink)?.0, Shrink { cells: shrink.pixels(), factor: 1 }))
+        let (grid, _) =
+            shrunk(shrink, PICTURE_PIECE, |window, values| self.read_rounded(window, values))?;
+        Ok((grid, Shrink { cells: shrink.pixels(), factor: 1 }))
     }
 
     fn draw(&self, look: &Look, preview: &Staged) -> Result<()> {

@@ -8,7 +8,6 @@ mod cost;
 mod delta;
 mod energy;
 mod extent;
-
 mod layout;
 mod level;
 mod mosaic;

@@ -3,7 +3,6 @@
 use kernels_gpu::heat::Layout;
 use kernels_gpu::heat::double::Links;
 use kernels_gpu::heat::double::layout::{Float, Start};
-
 use rayon::prelude::*;
 
 use super::Double;
