@@ -6,8 +6,8 @@ use rasterkern::Result;
 use rasterkern::arrays::{self, Mention, Named, Survey};
 
 use crate::call::{Site, exception};
-use crate::operations::{Typed, each_plane, typed};
 use crate::options::{Meaning, Overflows, Part, Place, Shape, Type, Value};
+use crate::results::{Typed, each_plane, typed};
 use crate::tensor::{Source, Tensor};
 
 /// From its text, its arrays and numbers, the raster's size, and the places to locate and to measure by.

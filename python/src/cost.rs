@@ -5,8 +5,8 @@ use rasterkern::Result;
 use rasterkern::arrays::{self, Path, Traces};
 
 use crate::call::{Site, exception};
-use crate::operations::each_plane;
 use crate::options::{Cost, Value};
+use crate::results::each_plane;
 use crate::tensor::{Source, Tensor};
 
 /// The fields of an [`arrays::Land`].

@@ -4,12 +4,19 @@
 //! Arrays arrive as DLPack capsules, results are written into arrays that the package has made, and leading
 //! dimensions are looped over here.
 
+mod add;
 mod calc;
 mod call;
 mod cost;
-mod operations;
+mod distance;
+mod fill;
+mod gpu;
+mod heat;
 mod options;
+mod proximity;
+mod results;
 mod tensor;
+mod terrain;
 
 use pyo3::prelude::*;
 
@@ -22,14 +29,17 @@ mod module {
     #[pymodule_export]
     const COST_HALO: usize = rasterkern::arrays::Accumulation::HALO;
     #[pymodule_export]
-    use crate::operations::{
-        add, add_result, check_fill, check_proximity, check_terrain, check_wrap, distance, fill,
-        fill_apply, fill_settle, fill_survey, fits_f32, greatest_diffusivity, hand_over, heat,
-        heat_steps, heat_suits_f32, locate, pack_targets, proximity, proximity_part,
-        release_memory, spare_value, terrain,
-    };
-    #[pymodule_export]
     use crate::options::{metres_in, parse_length};
+    #[pymodule_export]
+    use crate::{
+        add::{add, add_result},
+        distance::{distance, locate},
+        fill::{check_fill, fill, fill_apply, fill_settle, fill_survey},
+        gpu::{hand_over, release_memory},
+        heat::{check_wrap, fits_f32, greatest_diffusivity, heat, heat_steps, heat_suits_f32},
+        proximity::{check_proximity, pack_targets, proximity, proximity_part, spare_value},
+        terrain::{check_terrain, terrain},
+    };
     #[pymodule_export]
     const STEADY_CELL_BYTES: usize = rasterkern::arrays::Heat::STEADY_CELL_BYTES;
     #[pymodule_export]

@@ -163,3 +163,12 @@ impl Source {
         Ok(Band { bytes: cells.view(site, index)?, valid, meaning })
     }
 }
+
+/// That raster of a source, if there is one.
+pub fn band_of<'a>(
+    source: &'a Option<Source>,
+    site: &Site,
+    index: usize,
+) -> Result<Option<Band<'a>>> {
+    source.as_ref().map(|it| it.band(site, index)).transpose()
+}
