@@ -13,6 +13,7 @@ pub fn register(suite: &mut Suite) {
     suite.needing(&[Need::Emulator], |suite| {
         suite.once(an_old_or_full_gpu_is_explained);
         suite.once(a_gpu_without_memory_pools_works);
+        suite.once(a_gpu_that_starts_kernels_early_works);
         suite.once(a_small_job_stays_on_the_cpu);
         suite.once(a_large_job_leaves_a_slow_gpu_alone);
         suite.once(a_large_job_leaves_an_unusable_gpu_with_a_note);
@@ -73,11 +74,19 @@ fn an_old_or_full_gpu_is_explained() -> Outcome {
 }
 
 fn a_gpu_without_memory_pools_works() -> Outcome {
+    works_with("EMULATED_POOLS", "0")
+}
+
+fn a_gpu_that_starts_kernels_early_works() -> Outcome {
+    works_with("EMULATED_CAPABILITY", "90")
+}
+
+fn works_with(variable: &str, value: &str) -> Outcome {
     let folder = scene()?;
     for (line, expected) in [("add in.tif 1", 2.0), ("heat in.tif", 1.0), ("proximity in.tif", 0.0)]
     {
         let mut command = folder.emulated(&format!("{line} -o out.tif --overwrite --device gpu"));
-        Run::of(command.env("EMULATED_POOLS", "0")).succeeds();
+        Run::of(command.env(variable, value)).succeeds();
         assert_eq!(read_band(folder.path("out.tif"), 1)?.values, [expected; 6]);
     }
     Ok(())

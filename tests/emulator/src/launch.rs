@@ -21,6 +21,15 @@ static LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 
 thread_local!(static MULTIPROCESSOR: RefCell<Multiprocessor> = RefCell::default());
 
+/// The start of `CUlaunchConfig`.
+#[repr(C)]
+pub struct Configuration {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: *const Stream,
+}
+
 /// As on a real card, a kernel's failure shows at the next wait, and never clears.
 pub fn health() -> Status {
     HEALTH.load(SeqCst)
@@ -41,6 +50,14 @@ driver! {
     fn cuFuncSetAttribute(_: *mut c_void, _: u32, _: i32) { SUCCESS }
     fn cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: *mut i32, _: *mut c_void, _: i32, _: usize) {
         answer(blocks, 2)
+    }
+
+    // Starting early changes no order, so its attributes are not read.
+    fn cuLaunchKernelEx(
+        configuration: *const Configuration, kernel: *const Exported, parameters: *const *const c_void, extra: *mut c_void
+    ) {
+        let Configuration { grid: [across, down, deep], block: [x, y, z], shared_bytes, stream } = *configuration;
+        cuLaunchKernel(kernel, across, down, deep, x, y, z, shared_bytes, stream, parameters, extra)
     }
 
     fn cuLaunchKernel(

@@ -13,6 +13,7 @@ use std::sync::{LazyLock, OnceLock};
 use cust::sys::*;
 use libloading::Library;
 
+use super::overlap::Configuration;
 use crate::device::fork;
 
 const LIBRARY: &str = "libcuda.so.1";
@@ -106,6 +107,27 @@ fn status(code: c_uint) -> CUresult {
         .into_iter()
         .find(|known| *known as c_uint == code)
         .unwrap_or(CUresult::CUDA_ERROR_UNKNOWN)
+}
+
+/// `cuLaunchKernelEx`, which is newer than cust.
+///
+/// # Safety
+/// As that function.
+pub(super) unsafe fn launch_configured(
+    configuration: &Configuration,
+    kernel: CUfunction,
+    arguments: *mut *mut c_void,
+) -> CUresult {
+    type Arguments = *mut *mut c_void;
+    type Launch = unsafe extern "C" fn(&Configuration, CUfunction, Arguments, Arguments) -> c_uint;
+    static TARGET: OnceLock<Option<Launch>> = OnceLock::new();
+    // SAFETY: that is its signature, and the caller keeps the contract.
+    status(unsafe {
+        let target = TARGET.get_or_init(|| function("cuLaunchKernelEx"));
+        target.map_or(NOT_FOUND, |launch| {
+            launch(configuration, kernel, arguments, std::ptr::null_mut())
+        })
+    })
 }
 
 macro_rules! forward {

@@ -12,7 +12,7 @@ use cust::sys::CUfunction_attribute::{
 };
 use kernels_gpu::{Kernel, Shape};
 
-use super::{Gpu, failed, ptx, raw};
+use super::{Gpu, failed, overlap, ptx, raw};
 use crate::sync::lock;
 use crate::{Error, Result};
 
@@ -99,21 +99,29 @@ impl Gpu {
         let status = unsafe {
             let (shared, arguments, extra) =
                 (narrow(shared_bytes), arguments.as_mut_ptr(), ptr::null_mut());
-            sys::cuLaunchKernel(
-                function,
-                x,
-                y,
-                z,
-                width,
-                height,
-                depth,
-                shared,
-                self.stream,
-                arguments,
-                extra,
-            )
+            match self.overlaps(ptx) {
+                true => overlap::launch(function, shape, shared, self.stream, arguments),
+                false => sys::cuLaunchKernel(
+                    function,
+                    x,
+                    y,
+                    z,
+                    width,
+                    height,
+                    depth,
+                    shared,
+                    self.stream,
+                    arguments,
+                    extra,
+                ),
+            }
         };
         self.check("to launch a kernel", raw(status))
+    }
+
+    /// Whether the kernels of this PTX [start early](overlap).
+    fn overlaps(&self, ptx: &str) -> bool {
+        ptr::eq(ptx, ptx::BUILT_IN) && self.card().capability >= overlap::OLDEST
     }
 
     /// How many blocks of `kernel` the whole GPU runs at once.
@@ -145,7 +153,10 @@ impl Gpu {
             return Ok(function);
         }
         let action = format!("to load the kernel `{name}`");
-        let Some(source) = ptx::only_entry(ptx, name).filter(|_| ptx.contains(mark)) else {
+        let source = ptx::only_entry(ptx, name).filter(|_| ptx.contains(mark));
+        let source =
+            if self.overlaps(ptx) { source.and_then(|it| overlap::with_wait(&it)) } else { source };
+        let Some(source) = source else {
             return Err(Error::Gpu { action, cause: "the PTX has no such entry".into() });
         };
         let module = Box::leak(Box::new(Module::from_ptx(source, &[]).map_err(failed(&action))?));

@@ -7,6 +7,7 @@ mod driver;
 mod event;
 mod launch;
 mod memory;
+mod overlap;
 mod ptx;
 mod stopwatch;
 
