@@ -29,6 +29,8 @@ use crate::{Device, Result, Size};
 pub(crate) const STRIP: usize = SIDE as usize;
 /// Bearings that take a core no more than a second.
 const AIMED_AT_ONCE: usize = 1 << 22;
+/// On so few cells, the search among nearby targets would save less than its two launches take.
+const UNSEARCHED: usize = 4 * STRIP * STRIP;
 
 /// Measures any full-height window of a raster. A cell's results do not depend on the window.
 pub(crate) struct Finder<'a> {
@@ -97,7 +99,9 @@ impl<'a> Finder<'a> {
                 finder.run(CARRY, Carry(summarize))?;
             }
             match shape.surface {
-                Surface::Flat(flat) if flat.sides == DVec2::ONE => {
+                Surface::Flat(flat)
+                    if flat.sides == DVec2::ONE && shape.size.cells() > UNSEARCHED =>
+                {
                     finder.lengths = Buffer::for_output(device, near::SQUARES)?;
                     let lengths = finder.lengths.span_mut();
                     finder.run(LENGTHS, Lengths { flat, limit: shape.limit, lengths })?;
