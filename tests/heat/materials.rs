@@ -52,7 +52,7 @@ pub fn harmonic(a: f32, b: f32) -> f64 {
 
 impl Case {
     /// The result among `rocks`, and its steps.
-    fn among(
+    pub fn among(
         &self,
         device: &Device,
         rocks: &[f32],

@@ -11,12 +11,14 @@ mod reference;
 mod rounding;
 mod steady;
 mod steps;
+mod strips;
 mod window;
 
 use crate::support::Suite;
 
 pub fn register(suite: &mut Suite) {
     steps::register(suite);
+    strips::register(suite);
     physical::register(suite);
     double::register(suite);
     rounding::register(suite);

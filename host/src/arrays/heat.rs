@@ -4,7 +4,7 @@ use super::band::Values;
 use super::{Band, Call, Part, Place, Target};
 use crate::grid::Window;
 use crate::ops::heat::{
-    Hooks, LOST_STEPS, Temperatures, Within, check_steps, greatest_diffusivity, seam, steady,
+    Audit, Hooks, LOST_STEPS, Temperatures, Within, check_steps, greatest_diffusivity, seam, steady,
 };
 use crate::{Cell, CellType, Device, HeatOptions, HeatRun, Precision, Result, Size};
 
@@ -80,7 +80,7 @@ impl Heat<'_> {
         call.on_device(self.start.bytes.device(), cost, |device| {
             let mut run = self.begin(call, device)?;
             let is_whole = steps == run.steps_left() && self.start.size() == self.part.raster;
-            let (first, mut taken) = (if is_whole { run.first_readings()? } else { None }, 0);
+            let mut taken = 0;
             for (index, &stop) in stops.iter().enumerate() {
                 while stop - taken > run.batch() {
                     // Steps that are only queued could not be interrupted.
@@ -92,7 +92,13 @@ impl Heat<'_> {
                 write(index, &mut |out| export(&run, out))?;
                 call.check()?;
             }
-            if first.map_or(Ok(false), |first| run.has_lost_steps(&first))? {
+            let audit = if is_whole { run.audit()? } else { None };
+            drop(run);
+            // Few runs come to need their first readings, and the start is still at hand.
+            if let Some(audit) = audit.filter(Audit::has_suspects)
+                && let Some(first) = self.begin(call, device)?.readings_for_audit()?
+                && audit.finds_lost_steps(&first)
+            {
                 (call.warn)(LOST_STEPS.into());
             }
             Ok(())

@@ -3,7 +3,7 @@
 use core::array::from_fn;
 
 use super::Role;
-use super::tuning::{LANE_CELLS, TILE};
+use super::tuning::LANE_CELLS;
 use crate::intrinsics::thread;
 use crate::unroll::unrolled;
 use crate::{Size, Span, SpanMut, kernel};
@@ -34,11 +34,6 @@ impl Layout {
     pub fn cells(self) -> usize {
         self.pitch.saturating_mul(self.size.height)
     }
-
-    /// The columns and rows of tiles. Tiles are numbered row after row.
-    pub fn tiles(self) -> Size {
-        Size::new(self.size.width.div_ceil(TILE), self.size.height.div_ceil(TILE))
-    }
 }
 
 /// Parameters of [`HEAT_PREPARE`].
@@ -53,8 +48,7 @@ pub struct PrepareParams {
     /// What the run's rule wants in a missing cell.
     pub blank: f32,
     pub roles: SpanMut<Role>,
-    /// Both are written, since steps skip the tiles in which nothing changes.
-    pub temperatures: [SpanMut<f32>; 2],
+    pub temperatures: SpanMut<f32>,
 }
 
 /// # Safety
@@ -90,8 +84,7 @@ unsafe fn prepare(p: PrepareParams) {
     // SAFETY: these cells are in the layout, aligned, and this thread's alone.
     unsafe {
         p.roles.store(index, roles);
-        p.temperatures[0].store(index, temperatures);
-        p.temperatures[1].store(index, temperatures);
+        p.temperatures.store(index, temperatures);
     }
 }
 

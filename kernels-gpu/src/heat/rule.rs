@@ -5,6 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::Span;
 use crate::math::Real;
 
 /// The greatest magnitude of a temperature. It leaves room for sums, and for the CPU's scaling.
@@ -54,12 +55,61 @@ impl Role {
 
     /// The same, for the role in one byte of a word.
     #[inline(always)]
-    pub fn neighbours_in(word: u32, byte: usize) -> f32 {
+    fn neighbours_in(word: u32, byte: usize) -> f32 {
         // The count goes into the bits of a float that stand for units, with no shift if it lies low
         // enough. A GPU converts integers at an eighth of this speed.
         let (word, place) = if byte < 3 { (word, 8 * byte) } else { (word >> 24, 0) };
         let carrier = (1_u32 << (23 - place)) as f32;
         f32::from_bits(carrier.to_bits() | word & u32::from(Self::NEIGHBOURS) << place) - carrier
+    }
+}
+
+/// The roles of a lane's four cells.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Roles(u32);
+
+impl Roles {
+    pub const MISSING: Self = Self::all(Role::MISSING.0);
+    pub const ORDINARY: Self = Self::all(Role::ORDINARY.0);
+
+    const fn all(bits: u8) -> Self {
+        Self(u32::from_le_bytes([bits; 4]))
+    }
+
+    /// # Safety
+    /// As [`Span::load`].
+    #[inline(always)]
+    pub unsafe fn read(roles: Span<Role>, index: usize) -> Self {
+        // SAFETY: by this function's contract.
+        Self(u32::from_le_bytes(unsafe { roles.cast().load(index) }))
+    }
+
+    #[inline(always)]
+    pub fn neighbours(self) -> [f32; 4] {
+        core::array::from_fn(|byte| Role::neighbours_in(self.0, byte))
+    }
+
+    /// One for each cell that has neighbours, and zero for any other.
+    #[inline(always)]
+    pub fn freedom(self) -> [f32; 4] {
+        self.neighbours().map(|count| if_linked(count, 1.0))
+    }
+
+    #[inline(always)]
+    pub fn any_free(self) -> bool {
+        self.0 & Self::all(Role::FREE).0 != 0
+    }
+
+    #[inline(always)]
+    pub fn any_too_hot(self) -> bool {
+        self.0 & Self::all(Role::TOO_HOT.0).0 != 0
+    }
+
+    /// Whether any is neither free nor held.
+    #[inline(always)]
+    pub fn any_missing(self) -> bool {
+        const { assert!(Role::HELD.0 == Role::FREE << 1) };
+        !(self.0 | self.0 >> 1) & Self::all(Role::FREE).0 != 0
     }
 }
 
@@ -120,18 +170,31 @@ pub fn uneven(
     cross: Cross,
     rates: Rates,
     freedom: f32,
-    mut weigh: impl FnMut(f32, f32, f32) -> f32,
+    weigh: impl FnMut(f32, f32, f32) -> f32,
 ) -> f32 {
     let Cross { centre, left, right, up, down } = cross;
-    let gain = weigh(rates.across, rise(centre, right) - rise(left, centre), 0.0);
-    let gain = weigh(rates.down, rise(centre, down), gain);
-    let gain = weigh(-rates.up, rise(up, centre), gain);
+    let rises = [rise(left, centre), rise(centre, right), rise(up, centre), rise(centre, down)];
+    risen(centre, rises, rates, freedom, weigh)
+}
+
+/// The same, from the rises rightwards and downwards across a cell's sides.
+#[inline(always)]
+pub fn risen(
+    centre: f32,
+    [left, right, up, down]: [f32; 4],
+    rates: Rates,
+    freedom: f32,
+    mut weigh: impl FnMut(f32, f32, f32) -> f32,
+) -> f32 {
+    let gain = weigh(rates.across, right - left, 0.0);
+    let gain = weigh(rates.down, down, gain);
+    let gain = weigh(-rates.up, up, gain);
     Real::mul_add(freedom, gain, centre)
 }
 
 /// The difference between two neighbours, or zero if either is missing.
 #[inline(always)]
-fn rise(from: f32, to: f32) -> f32 {
+pub fn rise(from: f32, to: f32) -> f32 {
     let rise = to - from;
     if rise.is_nan() { 0.0 } else { rise }
 }

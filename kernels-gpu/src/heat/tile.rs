@@ -1,31 +1,40 @@
-//! Steps where cells may be held, missing or not square: a block keeps a tile in its registers.
+//! Steps on small grids, and fewer steps than a strip takes: a block keeps a tile in its registers.
 //!
-//! Each thread owns a patch of 4 × 16 cells, with their coefficients, so that odd cells cost no more
-//! than ordinary ones. Lanes pass columns by shuffles, and warps pass rows through shared memory. Each
-//! step spoils one more ring of the halo.
+//! Each thread owns a patch of cells, with their coefficients, so that odd cells cost no more than ordinary
+//! ones. Lanes pass columns by shuffles, and warps pass rows through shared memory. Each step spoils one more
+//! ring of the halo.
 
 use core::array::from_fn;
 
 pub use super::exchange::BLOCK;
 use super::exchange::{Exchange, offset, warp};
-use super::rule::{self, Cross, Rates};
+use super::rule::{self, Cross, Rates, Roles};
 use super::sweep::{Cells, Sweep, with_first, with_last};
-use super::tuning::{HALO, LANE_CELLS, SPAN, TILE, TILE_WARPS};
+use super::tuning::{LANE_CELLS, SPAN, TILE_STEPS, TILE_WARPS};
 use super::{Layout, Role};
-
-use crate::intrinsics::thread;
-use crate::intrinsics::warp::{ballot, lane_1d, shuffle_down, shuffle_up};
+use crate::intrinsics::warp::{shuffle_down, shuffle_up};
+use crate::intrinsics::{opaque, thread};
 use crate::math::Real;
 use crate::unroll::unrolled;
-use crate::{Span, SpanMut, kernel};
+use crate::{Size, Span, SpanMut, kernel};
 
 /// The shared memory of a block.
 pub const SHARED_BYTES: usize = Exchange::<f32>::BYTES;
 
-const ROWS: usize = SPAN / TILE_WARPS;
+/// Those of a patch. The first and the last warp's are the halo.
+const ROWS: usize = TILE_STEPS;
+/// The halo on the left and on the right.
+const MARGIN: usize = TILE_STEPS.next_multiple_of(LANE_CELLS);
+/// The cells that one block writes.
+const TILE: Size = Size::new(SPAN - 2 * MARGIN, (TILE_WARPS - 2) * ROWS);
+
 type Patch = [Cells; ROWS];
 
-const _: () = assert!(HALO.is_multiple_of(ROWS));
+/// The columns and rows of tiles, which are numbered row after row. They cover the padding too.
+#[inline(always)]
+pub fn tiles(layout: Layout) -> Size {
+    Size::new(layout.pitch.div_ceil(TILE.width), layout.size.height.div_ceil(TILE.height))
+}
 
 /// Where a thread's patch lies. A row or index before the first wraps round to one beyond the last.
 #[derive(Clone, Copy)]
@@ -38,12 +47,11 @@ struct Place {
 }
 
 impl Place {
-    /// The place of the patch that starts `offset` cells across this warp's part of a tile.
     #[inline(always)]
-    fn in_tile(layout: Layout, tile: u32, offset: usize) -> Self {
-        let (Layout { size, pitch }, across) = (layout, layout.tiles().width as u32);
-        let start = |tile: u32, offset: usize| (tile as usize * TILE + offset).wrapping_sub(HALO);
-        let (column, row) = (start(tile % across, offset), start(tile / across, warp() * ROWS));
+    fn in_tile(layout: Layout, across: u32, tile: u32) -> Self {
+        let Layout { size, pitch } = layout;
+        let column = ((tile % across) as usize * TILE.width + offset()).wrapping_sub(MARGIN);
+        let row = ((tile / across) as usize * TILE.height + warp() * ROWS).wrapping_sub(ROWS);
         let rows_left = if column < pitch { size.height.saturating_sub(row) } else { 0 };
         let first_index = row.wrapping_mul(pitch).wrapping_add(column);
         Self { row, first_index, pitch, rows_inside: rows_left.min(ROWS) as u32 }
@@ -56,23 +64,25 @@ impl Place {
         ((row as u32) < self.rows_inside).then_some(index)
     }
 
-    /// The roles in a row of the patch, a byte each.
+    /// Those of the whole patch.
     ///
     /// # Safety
     /// `roles` has the layout's cells.
     #[inline(always)]
-    unsafe fn roles(self, roles: Span<Role>, row: usize) -> u32 {
-        // SAFETY: the cells are in the layout, and aligned.
-        let read = |index| unsafe { u32::from_le_bytes(roles.cast().load(index)) };
-        self.index(row).map_or(0, read)
+    unsafe fn roles(self, roles: Span<Role>) -> [Roles; ROWS] {
+        let mut own = [Roles::MISSING; ROWS];
+        unrolled!(for row in 0..ROWS => if let Some(index) = self.index(row) {
+            // SAFETY: the cells are in the layout, and aligned.
+            own[row] = unsafe { Roles::read(roles, index) };
+        });
+        own
     }
 }
 
 /// Whether this thread's patch is in the tile, rather than in its halo.
 #[inline(always)]
 fn is_own() -> bool {
-    let tile = HALO..HALO + TILE;
-    tile.contains(&offset()) & tile.contains(&(warp() * ROWS))
+    (offset().wrapping_sub(MARGIN) < TILE.width) & (1..TILE_WARPS - 1).contains(&warp())
 }
 
 /// A rule, with its coefficients for one patch.
@@ -81,7 +91,7 @@ trait Stepper {
 
     /// # Safety
     /// The contract of [`step_tile`].
-    unsafe fn load(p: &Params, place: Place) -> Self;
+    unsafe fn load(p: &Params, place: Place, roles: [Roles; ROWS]) -> Self;
 
     /// # Safety
     /// The whole block reaches this call together.
@@ -98,12 +108,10 @@ impl Stepper for Even {
     const BLANK: f32 = rule::EVEN_BLANK;
 
     #[inline(always)]
-    unsafe fn load(p: &Params, place: Place) -> Self {
+    unsafe fn load(p: &Params, _: Place, roles: [Roles; ROWS]) -> Self {
         let mut even = Self::default();
         unrolled!(for row in 0..ROWS => {
-            // SAFETY: by this function's contract.
-            let roles = unsafe { place.roles(p.roles, row) };
-            even.neighbours[row] = from_fn(|cell| Role::neighbours_in(roles, cell));
+            even.neighbours[row] = roles[row].neighbours();
             even.rates[row] = even.neighbours[row].map(|count| rule::if_linked(count, p.rate));
         });
         even
@@ -138,13 +146,12 @@ impl Stepper for Uneven {
     const BLANK: f32 = rule::UNEVEN_BLANK;
 
     #[inline(always)]
-    unsafe fn load(p: &Params, place: Place) -> Self {
+    unsafe fn load(p: &Params, place: Place, roles: [Roles; ROWS]) -> Self {
         let mut uneven = Self { freedom: Patch::default(), rates: bytemuck::Zeroable::zeroed() };
         // SAFETY: by this function's contract, and the row is clamped to the grid.
         unsafe {
             unrolled!(for row in 0..ROWS => {
-                let roles = place.roles(p.roles, row);
-                uneven.freedom[row] = from_fn(|cell| rule::if_linked(Role::neighbours_in(roles, cell), 1.0));
+                uneven.freedom[row] = roles[row].freedom();
                 let nearest = place.row.wrapping_add(row).min(p.layout.size.height - 1);
                 uneven.rates[row] = p.row_rates.get(nearest);
             });
@@ -178,11 +185,9 @@ impl Stepper for Uneven {
 #[repr(C)]
 pub struct Params {
     pub layout: Layout,
-    /// The tile of each block. If it is empty, blocks take the tiles of their own numbers.
-    pub tiles: Span<u32>,
-    /// How many blocks the GPU runs at once. Each prefetches for the one that will take its place.
-    pub resident: u32,
-    /// At most [`HALO`].
+    /// The columns of [`tiles`].
+    pub across: u32,
+    /// At most [`TILE_STEPS`].
     pub steps: u32,
     /// For the even rule.
     pub rate: f32,
@@ -193,105 +198,31 @@ pub struct Params {
     pub after: SpanMut<f32>,
 }
 
-impl Params {
-    /// # Safety
-    /// The launch has that block.
-    #[inline(always)]
-    unsafe fn place(&self, block: u32, offset: usize) -> Place {
-        let tile = match self.tiles.is_empty() {
-            true => block,
-            // SAFETY: a list has a tile for each block.
-            false => unsafe { self.tiles.get(block as usize) },
-        };
-        Place::in_tile(self.layout, tile, offset)
-    }
-
-    /// Asks for a warp's rows of a block's tile, two lanes to a row. One block fills a multiprocessor,
-    /// so nothing else would keep memory busy while it computes.
-    ///
-    /// # Safety
-    /// The launch has that block.
-    #[inline(always)]
-    unsafe fn prefetch(&self, block: u32) {
-        let lane = lane_1d() as usize;
-        // SAFETY: by this function's contract.
-        let place = unsafe { self.place(block, lane % 2 * SPAN / 2) };
-        if let Some(index) = place.index(lane / 2) {
-            self.roles.prefetch(index);
-            for line in 0..SPAN / 2 / Layout::LINE {
-                self.before.prefetch(index + line * Layout::LINE);
-            }
-        }
-    }
-}
-
 /// # Safety
-/// Blocks have [`BLOCK`] threads and [`SHARED_BYTES`], and each has a different tile of the layout.
-/// `roles`, `before` and `after` are distinct, and have the layout's cells.
+/// There is a block of [`BLOCK`] threads and [`SHARED_BYTES`] for each of the [`tiles`]. `roles`, `before` and
+/// `after` are distinct, and have the layout's cells.
 #[inline(always)]
 unsafe fn step_tile<S: Stepper>(p: Params) {
+    let mut place = Place::in_tile(p.layout, p.across, thread::block_idx_x());
     let mut patch = [[S::BLANK; LANE_CELLS]; ROWS];
     // SAFETY: by this function's contract. Every index is in the layout and aligned, every thread
     // takes every step, and a cell is written only by the thread that owns it.
     unsafe {
-        let place = p.place(thread::block_idx_x(), offset());
+        let roles = place.roles(p.roles);
         unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) {
             patch[row] = p.before.load(index);
         });
-        let stepper = S::load(&p, place);
-        if thread::block_idx_x() + p.resident < thread::grid_dim_x() {
-            p.prefetch(thread::block_idx_x() + p.resident);
-        }
+        let stepper = S::load(&p, place, roles);
         for step in 0..p.steps {
             let exchange = Exchange::start(patch[0], patch[ROWS - 1], step);
             stepper.step(&mut patch, exchange);
         }
-        unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) && is_own() {
-            p.after.store(index, patch[row]);
-        });
-    }
-}
-
-/// What a survey finds, as bits.
-pub mod found {
-    /// A cell of the tile is free.
-    pub const FREE: u8 = 1;
-    /// A cell of the tile or its halo is not ordinary.
-    pub const ODD: u8 = 2;
-    /// A cell of the tile or its halo is too hot.
-    pub const TOO_HOT: u8 = 4;
-}
-
-/// Parameters of [`HEAT_SURVEY`].
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct SurveyParams {
-    pub layout: Layout,
-    pub roles: Span<Role>,
-    /// The bits of [`found`], for each warp of each tile.
-    pub findings: SpanMut<u8>,
-}
-
-/// # Safety
-/// There is a block of [`BLOCK`] threads for each tile, a finding for each warp, and `roles` has the
-/// layout's cells.
-#[inline(always)]
-unsafe fn survey(p: SurveyParams) {
-    let place = Place::in_tile(p.layout, thread::block_idx_x(), offset());
-    let (mut free, mut odd, mut too_hot) = (false, false, false);
-    // SAFETY: by this function's contract; all lanes vote, and one writes.
-    unsafe {
-        for row in 0..ROWS {
-            for role in place.roles(p.roles, row).to_le_bytes().map(Role) {
-                free |= role.is_free() & is_own();
-                odd |= role != Role::ORDINARY;
-                too_hot |= role == Role::TOO_HOT;
-            }
-        }
-        let any = |seen, bit| if ballot(seen) == 0 { 0 } else { bit };
-        let bits = any(free, found::FREE) | any(odd, found::ODD) | any(too_hot, found::TOO_HOT);
-        if lane_1d() == 0 {
-            p.findings.set(thread::block_idx_x() as usize * TILE_WARPS + warp(), bits);
+        // Otherwise the compiler would keep each row's index through the steps.
+        place.first_index = opaque(place.first_index as u64) as usize;
+        if is_own() {
+            unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) {
+                p.after.store(index, patch[row]);
+            });
         }
     }
 }
@@ -301,6 +232,4 @@ kernel! {
     pub const HEAT_TILES = heat_tiles(Params) => step_tile::<Even>;
     /// Each block takes a tile through some steps of the uneven rule.
     pub const HEAT_UNEVEN_TILES = heat_uneven_tiles(Params) => step_tile::<Uneven>;
-    /// Each block finds what kinds of cell a tile has.
-    pub const HEAT_SURVEY = heat_survey(SurveyParams) => survey;
 }

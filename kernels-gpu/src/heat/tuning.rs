@@ -1,26 +1,35 @@
 //! Every tuning constant of `heat`. None of them changes a result.
 //!
-//! They were tuned on an H100 and on Zen 3 and 5, but those of materials have not been timed on a GPU.
-//! The GPU's need no more than sm_75 has: 255 registers a
+//! They were tuned on an H100, an H200, and Zen 3 and 5. The GPU's need no more than sm_75 has: 255 registers a
 //! thread, 65,536 a block, and 32 KiB of shared memory.
 
 /// Cells that a lane owns in a row: one 16-byte access.
 pub const LANE_CELLS: usize = 4;
-/// The side of the square that is read for one tile: a warp's width.
+/// The cells that are read across a tile or a strip: a warp's width.
 pub const SPAN: usize = 32 * LANE_CELLS;
-/// The margin of that square, and so the most steps in one launch.
-pub const HALO: usize = 16;
-/// The side of a tile.
-pub const TILE: usize = SPAN - 2 * HALO;
+/// The most steps that a tile takes at once, and the rows that each of its warps owns.
+pub const TILE_STEPS: usize = 15;
 /// Warps that share a tile. With 8, a block has every register of a multiprocessor to itself.
 pub const TILE_WARPS: usize = 8;
 
 /// Steps that a strip takes at once. Each costs nine registers; 15 divides the usual 90.
 pub const STRIP_STEPS: usize = 15;
-/// The most tiles in a strip. Longer strips repeat fewer rows, but share out less evenly.
-pub const STRIP_TILES: usize = 6;
-/// How many rows ahead a strip asks for memory.
-pub const STRIP_PREFETCH_ROWS: usize = 4;
+/// On cells that are not square. With more, its two loops outgrow the cache of instructions.
+pub const UNEVEN_STRIP_STEPS: usize = 10;
+/// Among materials. Each costs 1.5 KiB of shared memory.
+pub const MATERIAL_STRIP_STEPS: usize = 10;
+/// What a row costs a strip, in tenths of an ordinary one, if it has other cells: under the even rule and the uneven.
+pub const ODD_TENTHS: (usize, usize) = (13, 16);
+/// About how many strips a multiprocessor works on at once.
+pub const RESIDENT_STRIPS: usize = 8;
+/// A grid goes in strips if each of those then has this many rows for each of its steps.
+pub const LEAST_ROWS_A_STEP: usize = 3;
+/// The most rows in a strip, as a rule. Longer strips repeat fewer rows, but share out less evenly.
+pub const STRIP_ROWS: usize = 1024;
+/// The fewest rows of ordinary cells that are worth a strip on open ground.
+pub const OPEN_ROWS: usize = 256;
+/// The fewest and the most rows in a band of the survey.
+pub const SURVEY_ROWS: (usize, usize) = (8, 64);
 
 /// In `f64`: the margin of a tile, and so the most steps in one launch.
 pub const DOUBLE_HALO: usize = 8;
@@ -33,7 +42,7 @@ pub const DOUBLE_WARPS: usize = 4;
 /// The shape of a tile among materials.
 #[derive(Clone, Copy)]
 pub struct MaterialTile {
-    /// The rows that a warp owns. Each costs 17 registers, or twice that in `f64`.
+    /// The rows that a warp owns. Each costs 16 registers, or twice that in `f64`.
     pub rows: usize,
     /// The margin, and so the most steps in one launch: a multiple of [`LANE_CELLS`].
     pub halo: usize,
@@ -41,7 +50,7 @@ pub struct MaterialTile {
 
 /// Among materials, in `f32` and in `f64`: the largest tiles that spill no register.
 pub const MATERIAL_TILE: MaterialTile = MaterialTile { rows: 11, halo: 12 };
-pub const MATERIAL_DOUBLE_TILE: MaterialTile = MaterialTile { rows: 5, halo: 8 };
+pub const MATERIAL_DOUBLE_TILE: MaterialTile = MaterialTile { rows: 6, halo: 8 };
 
 /// Threads in a block of the kernels that only copy.
 pub const COPY_BLOCK: u32 = 256;
@@ -70,8 +79,8 @@ pub const CPU_DOUBLE_CHUNK: usize = 32;
 pub const CPU_MATERIAL_STEPS: usize = 6;
 pub const CPU_MATERIAL_SPAN: usize = 128;
 
-const _: () = assert!(STRIP_STEPS <= HALO && CPU_STEPS <= CPU_HALO);
-const _: () = assert!(HALO.is_multiple_of(LANE_CELLS) && SPAN.is_multiple_of(TILE_WARPS));
+const _: () = assert!(CPU_STEPS <= CPU_HALO);
+
 const _: () = assert!(CPU_SPAN.is_multiple_of(CPU_CHUNK));
 const _: () = assert!(DOUBLE_HALO.is_multiple_of(LANE_CELLS));
 const _: () = assert!(CPU_DOUBLE_SPAN.is_multiple_of(CPU_DOUBLE_CHUNK));

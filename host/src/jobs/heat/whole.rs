@@ -84,7 +84,7 @@ impl<'a> Whole<'a> {
             Ok(Self {
                 job,
                 steps: run.steps_left(),
-                readings: run.first_readings()?,
+                readings: run.readings_for_audit()?,
                 temperatures,
                 run,
             })
@@ -128,7 +128,9 @@ impl Field for Whole<'_> {
     fn conclude(self: Box<Self>, sink: Option<&Sink>) -> Result<()> {
         let Self { job, run, readings, temperatures, .. } = *self;
         if let Some(first) = &readings
-            && job.stage(Stage::Compute, || run.has_lost_steps(first))?
+            && job.stage(Stage::Compute, || {
+                Ok(run.audit()?.is_some_and(|audit| audit.finds_lost_steps(first)))
+            })?
         {
             warn(LOST_STEPS);
         }

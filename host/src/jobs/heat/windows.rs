@@ -306,7 +306,7 @@ impl<F: Float> Field for Windows<'_, F> {
     fn conclude(self: Box<Self>, sink: Option<&Sink>) -> Result<()> {
         let Start { job, input, options, .. } = self.start;
         if let Some(first) = &self.readings
-            && first.lost_steps(&self.gauge(first.clone())?, &options, self.steps_taken)?
+            && first.lost_steps(self.gauge(first.clone())?, &options, self.steps_taken)?
         {
             warn(LOST_STEPS);
         }

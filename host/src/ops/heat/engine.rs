@@ -1,7 +1,7 @@
 //! The kinds of run, and what each does for a [`HeatRun`](super::HeatRun).
 
 use kernels_gpu::heat::double::layout::Float;
-use kernels_gpu::heat::tuning::{DOUBLE_HALO, STRIP_STEPS};
+use kernels_gpu::heat::tuning::DOUBLE_HALO;
 
 use super::double::Double;
 use super::materials::Materials;
@@ -49,7 +49,7 @@ impl Engine {
     /// The steps in one trip through memory.
     pub fn steps_at_once(&self) -> usize {
         match self {
-            Self::Single { .. } => STRIP_STEPS,
+            Self::Single { single, .. } => single.steps_at_once(),
             Self::Double(_) | Self::Settled { .. } => DOUBLE_HALO,
             Self::SingleMaterials(run) => run.steps_at_once(),
             Self::DoubleMaterials(run) => run.steps_at_once(),

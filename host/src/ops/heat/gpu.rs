@@ -2,18 +2,37 @@
 
 use kernels_gpu::heat::double::Rates;
 use kernels_gpu::heat::gauge::{self, Reading};
-use kernels_gpu::heat::tuning::{COPY_BLOCK, HALO, LANE_CELLS, STRIP_STEPS, TILE_WARPS};
-use kernels_gpu::heat::{Layout, layout, strip, tile};
+use kernels_gpu::heat::strip::rules::{Even, Uneven};
+use kernels_gpu::heat::strip::{self, Rule as StripRule, Strip};
+use kernels_gpu::heat::survey::{self, found};
+use kernels_gpu::heat::tuning::{COPY_BLOCK, LANE_CELLS, ODD_TENTHS, TILE_STEPS};
+use kernels_gpu::heat::{Layout, layout, tile};
 use kernels_gpu::intrinsics::warp::WARP_SIZE;
-use kernels_gpu::{Kernel, Span};
+use kernels_gpu::{Span, SpanMut};
 
 use super::HeatOptions;
 use super::pace::Rule;
-use super::plan::{Plan, Survey};
+use super::plan::Bands;
 use super::state::State;
 use crate::device::Buffer;
 use crate::device::gpu::{Gpu, Launch};
 use crate::{Grid, Result};
+
+/// How a run goes over its grid.
+pub(super) struct Plan {
+    /// The bits of [`found`], for the whole grid.
+    findings: u8,
+    /// The steps that strips take at once.
+    pub steps: usize,
+    /// Those on open ground, and the others. A small grid has neither.
+    strips: Option<[Buffer<Strip>; 2]>,
+}
+
+impl Plan {
+    pub fn has(&self, finding: u8) -> bool {
+        self.findings & finding != 0
+    }
+}
 
 /// Fills a state from grids of its size and device.
 pub(super) fn prepare(
@@ -30,7 +49,7 @@ pub(super) fn prepare(
         zero_is_source: options.zero_is_source,
         blank: state.blank(),
         roles: state.roles.span_mut(),
-        temperatures: [state.before.span_mut(), state.after.span_mut()],
+        temperatures: state.before.span_mut(),
     };
     // SAFETY: the grids fit, and a state's buffers have its layout's cells.
     unsafe { gpu.launch(layout::HEAT_PREPARE, copying(state.layout), &params) }
@@ -58,15 +77,20 @@ pub(super) fn copying(layout: Layout) -> Launch {
     Launch::covering(layout.cells() / LANE_CELLS, COPY_BLOCK)
 }
 
-pub(super) fn survey(gpu: &Gpu, state: &State) -> Result<Survey> {
-    let tiles = state.layout.tiles();
-    let mut findings = Buffer::for_output(state.device(), tiles.cells() * TILE_WARPS)?;
-    let (layout, roles) = (state.layout, state.roles.span());
-    let params = tile::SurveyParams { layout, roles, findings: findings.span_mut() };
-    // SAFETY: there is a block for each tile, and a finding for each of its warps.
-    unsafe { gpu.launch(tile::HEAT_SURVEY, Launch::blocks(tiles.cells(), tile::BLOCK), &params) }?;
-    let of_tile = |warps: &[u8]| warps.iter().fold(0, |all, bits| all | bits);
-    Ok(Survey { tiles, findings: findings.to_vec()?.chunks(TILE_WARPS).map(of_tile).collect() })
+fn survey(gpu: &Gpu, state: &State, bands: Bands) -> Result<Vec<u8>> {
+    let mut findings = Buffer::for_output(state.device(), bands.count())?;
+    let params = survey::Params {
+        layout: state.layout,
+        steps: bands.steps,
+        band: bands.rows,
+        reach: if bands.streams { bands.steps + strip::OVERRUN } else { 0 },
+        roles: state.roles.span(),
+        findings: findings.span_mut(),
+    };
+    let launch = Launch::covering(bands.count() * WARP_SIZE as usize, survey::BLOCK);
+    // SAFETY: there is a warp and a finding for each band.
+    unsafe { gpu.launch(survey::HEAT_SURVEY, launch, &params) }?;
+    findings.to_vec()
 }
 
 pub(super) fn gauge(gpu: &Gpu, state: &State, rates: &[Rates]) -> Result<Vec<Reading>> {
@@ -86,54 +110,97 @@ pub(super) fn gauge(gpu: &Gpu, state: &State, rates: &[Rates]) -> Result<Vec<Rea
     readings.to_vec()
 }
 
-pub(super) fn plan(gpu: &Gpu, state: &State, survey: &Survey) -> Result<Plan> {
-    let resident_tiles =
-        gpu.resident_blocks(tile_kernel(state), tile::BLOCK, tile::SHARED_BYTES)?;
-    Plan::new(state.device(), survey, resident_tiles, || match state.rule {
-        Rule::Even(_) => gpu.resident_blocks(strip::HEAT_STRIPS, WARP_SIZE, 0).map(Some),
-        Rule::Uneven(_) => Ok(None),
-    })
+/// For a state that has just been prepared.
+pub(super) fn plan(gpu: &Gpu, state: &mut State) -> Result<Plan> {
+    let is_even = matches!(state.rule, Rule::Even(_));
+    let steps = if is_even { Even::<false>::STEPS } else { Uneven::STEPS };
+    let bands = Bands::of(state.layout, steps, gpu.card().multiprocessors);
+    let each = survey(gpu, state, bands)?;
+    let findings = each.iter().fold(0, |all, bits| all | bits);
+    if !bands.streams {
+        return Ok(Plan { findings, steps: TILE_STEPS, strips: None });
+    }
+    let [open, mixed] = match is_even {
+        true => {
+            let (mixed, open) = (resident::<Even<false>>(gpu)?, resident::<Even<true>>(gpu)?);
+            bands.divide(&each, ODD_TENTHS.0, mixed, Some(open))
+        }
+        false => bands.divide(&each, ODD_TENTHS.1, resident::<Uneven>(gpu)?, None),
+    };
+    let strips =
+        [Buffer::from_vec(state.device(), open)?, Buffer::from_vec(state.device(), mixed)?];
+    // Strips leave out ground where nothing changes.
+    if each.iter().any(|bits| bits & found::FREE == 0) {
+        state.after.copy_from(&state.before)?;
+    }
+    Ok(Plan { findings, steps, strips: Some(strips) })
 }
 
-/// Queues `steps` steps, by the plan that was made from this state's survey.
+/// How many strips the GPU works on at once.
+pub(super) fn resident<R: StripRule>(gpu: &Gpu) -> Result<usize> {
+    gpu.resident_blocks(R::KERNEL, WARP_SIZE, R::SHARED_BYTES)
+}
+
+/// Queues `steps` steps, by the plan that was made for this state.
 pub(super) fn advance(gpu: &Gpu, state: &mut State, plan: &Plan, mut steps: u64) -> Result<()> {
     while steps > 0 {
-        steps -= match state.rule {
-            Rule::Even(rate) if plan.strips.len() > 0 && steps >= STRIP_STEPS as u64 => {
-                step_strips(gpu, state, plan, rate)?;
-                step_tiles(gpu, state, plan, plan.uncovered, STRIP_STEPS as u64)?
+        steps -= match &plan.strips {
+            Some(strips) if steps >= plan.steps as u64 => {
+                step_strips(gpu, state, strips).map(|()| plan.steps as u64)?
             }
-            _ => step_tiles(gpu, state, plan, plan.tiles.len(), steps)?,
+            _ => step_tiles(gpu, state, steps)?,
         };
         state.swap();
     }
     Ok(())
 }
 
-fn step_strips(gpu: &Gpu, state: &mut State, plan: &Plan, rate: f32) -> Result<()> {
-    let params = strip::Params {
-        layout: state.layout,
-        strips: plan.strips.span(),
-        rate,
-        before: state.before.span(),
-        after: state.after.span_mut(),
-    };
-    // SAFETY: the plan's strips are distinct tiles in which the survey found only ordinary cells.
-    unsafe { gpu.launch(strip::HEAT_STRIPS, Launch::blocks(plan.strips.len(), WARP_SIZE), &params) }
+fn step_strips(gpu: &Gpu, state: &mut State, [open, mixed]: &[Buffer<Strip>; 2]) -> Result<()> {
+    let (layout, roles) = (state.layout, state.roles.span());
+    let planes = (state.before.span(), state.after.span_mut());
+    // SAFETY: a plan's strips are for its state's rule, and the survey found only ordinary cells round the open ones.
+    unsafe {
+        match state.rule {
+            Rule::Even(rate) => {
+                stream(gpu, layout, open, Even::<true> { rate, roles }, planes)?;
+                stream(gpu, layout, mixed, Even::<false> { rate, roles }, planes)
+            }
+            Rule::Uneven(ref rates) => {
+                stream(gpu, layout, mixed, Uneven { rates: rates.span(), roles }, planes)
+            }
+        }
+    }
 }
 
-/// Takes the plan's first `count` tiles through as many of `steps` as one launch can, and says how many.
-fn step_tiles(gpu: &Gpu, state: &mut State, plan: &Plan, count: usize, steps: u64) -> Result<u64> {
-    assert!(count <= plan.tiles.len());
-    let steps = steps.min(HALO as u64);
-    let (rate, row_rates) = match &state.rule {
-        Rule::Even(rate) => (*rate, Span::EMPTY),
-        Rule::Uneven(rates) => (0.0, rates.span()),
+/// Queues the rule's steps, from one plane of temperatures to the other.
+///
+/// # Safety
+/// The strips are of the layout's [`Bands`] for this rule, and meet only its ground. The planes are distinct and have
+/// the layout's cells, and the rule's spans are as it describes.
+pub(super) unsafe fn stream<R: StripRule>(
+    gpu: &Gpu,
+    layout: Layout,
+    strips: &Buffer<Strip>,
+    rule: R,
+    (before, after): (Span<f32>, SpanMut<f32>),
+) -> Result<()> {
+    let params = strip::Params { layout, strips: strips.span(), rule, before, after };
+    let launch =
+        Launch { shared_bytes: R::SHARED_BYTES, ..Launch::blocks(strips.len(), WARP_SIZE) };
+    // SAFETY: by this function's contract, with a block for each strip.
+    unsafe { gpu.launch(R::KERNEL, launch, &params) }
+}
+
+/// Takes as many of `steps` as one launch can, and says how many.
+fn step_tiles(gpu: &Gpu, state: &mut State, steps: u64) -> Result<u64> {
+    let (steps, tiles) = (steps.min(TILE_STEPS as u64), tile::tiles(state.layout));
+    let (kernel, rate, row_rates) = match &state.rule {
+        Rule::Even(rate) => (tile::HEAT_TILES, *rate, Span::EMPTY),
+        Rule::Uneven(rates) => (tile::HEAT_UNEVEN_TILES, 0.0, rates.span()),
     };
     let params = tile::Params {
         layout: state.layout,
-        tiles: if count == state.layout.tiles().cells() { Span::EMPTY } else { plan.tiles.span() },
-        resident: plan.resident_tiles as u32,
+        across: tiles.width as u32,
         steps: steps as u32,
         rate,
         row_rates,
@@ -141,15 +208,9 @@ fn step_tiles(gpu: &Gpu, state: &mut State, plan: &Plan, count: usize, steps: u6
         before: state.before.span(),
         after: state.after.span_mut(),
     };
-    let launch = Launch { shared_bytes: tile::SHARED_BYTES, ..Launch::blocks(count, tile::BLOCK) };
-    // SAFETY: the plan's tiles are distinct tiles of this layout, and the kernel is the rule's.
-    unsafe { gpu.launch(tile_kernel(state), launch, &params) }?;
+    let launch =
+        Launch { shared_bytes: tile::SHARED_BYTES, ..Launch::blocks(tiles.cells(), tile::BLOCK) };
+    // SAFETY: there is a block for each tile, and the kernel is the rule's.
+    unsafe { gpu.launch(kernel, launch, &params) }?;
     Ok(steps)
-}
-
-fn tile_kernel(state: &State) -> Kernel<tile::Params> {
-    match state.rule {
-        Rule::Even(_) => tile::HEAT_TILES,
-        Rule::Uneven(_) => tile::HEAT_UNEVEN_TILES,
-    }
 }

@@ -1,5 +1,6 @@
 //! Whether `f32` will do for a run, and whether it did.
 
+use std::borrow::Cow;
 use std::f64::consts::PI;
 use std::ops::Range;
 
@@ -30,6 +31,8 @@ const LOST_SHARE: f64 = 0.05;
 /// What is nearby, in units of √(rate × steps) cells: enough to reach from the fringe of a front, where
 /// gains are always faint, to its body.
 const REACH: f64 = 2.5;
+/// The blocks that a core takes at a time.
+const TASK: usize = 4096;
 
 /// The distance between `f32`s at the magnitude of a reading's cells and their neighbours.
 fn ulp(reading: &Reading) -> f64 {
@@ -76,6 +79,9 @@ impl Readings {
 
     /// Those of such a window.
     pub(super) fn of(self, window: Window) -> Self {
+        if window.size == self.size {
+            return self;
+        }
         Self::new(window.size, self.indices(window).map(|index| self.squares[index]).collect())
     }
 
@@ -92,26 +98,19 @@ impl Readings {
     }
 
     /// Whether rounding has eaten the `steps` from these readings to the `last`, in a run of a whole raster.
-    pub fn lost_steps(&self, last: &Self, options: &HeatOptions, steps: u64) -> Result<bool> {
-        Ok(self.show_lost_steps(last, &options.pace(self.size)?, steps))
-    }
-
-    pub(super) fn show_lost_steps(&self, last: &Self, pace: &Pace, steps: u64) -> bool {
-        let (size, rates) = (self.size, pace.rates[pace.rates.len() / 2]);
-        steps >= FEWEST_AUDITED_STEPS
-            && Audit { size, rates, steps, first: &self.squares, last: &last.squares }
-                .finds_lost_steps()
+    pub fn lost_steps(&self, last: Self, options: &HeatOptions, steps: u64) -> Result<bool> {
+        let audit = Audit::of(last, &options.pace(self.size)?, steps);
+        Ok(audit.is_some_and(|audit| audit.finds_lost_steps(self)))
     }
 }
 
-/// A run in `f32`, from its readings before and after its steps.
-struct Audit<'a> {
+/// A run in `f32`, from its readings after its steps.
+pub(crate) struct Audit {
     size: Size,
     /// Typical of the grid.
     rates: Rates,
     steps: u64,
-    first: &'a [Reading],
-    last: &'a [Reading],
+    last: Vec<Reading>,
 }
 
 /// Some columns and rows of squares.
@@ -120,24 +119,74 @@ struct Block {
     rows: Range<usize>,
 }
 
-impl Audit<'_> {
-    /// Whether rounding has stalled some part of the grid that should have moved. The gentler a slope,
-    /// the larger the block in which it shows above the noise, so blocks of all sizes are tried.
-    fn finds_lost_steps(&self) -> bool {
-        let Size { width, height } = squares(self.size);
-        (0..=width.max(height).ilog2()).map(|level| 1 << level).any(|side| {
-            let spans = |end: usize| (0..end).step_by(side).map(move |at| at..end.min(at + side));
-            spans(height).par_bridge().any(|rows| {
-                spans(width).any(|columns| self.is_stalled(&Block { columns, rows: rows.clone() }))
+impl Block {
+    /// In rows of so many.
+    fn indices(&self, across: usize) -> impl Iterator<Item = usize> + use<> {
+        let columns = self.columns.clone();
+        self.rows.clone().flat_map(move |row| columns.clone().map(move |at| row * across + at))
+    }
+}
+
+impl Audit {
+    /// There is none of few steps.
+    pub(super) fn of(last: Readings, pace: &Pace, steps: u64) -> Option<Self> {
+        let (size, rates) = (last.size, pace.rates[pace.rates.len() / 2]);
+        (steps >= FEWEST_AUDITED_STEPS).then_some(Self { size, rates, steps, last: last.squares })
+    }
+
+    /// Whether rounding has stalled some part of the grid that should have moved, given the readings before the steps.
+    pub fn finds_lost_steps(&self, first: &Readings) -> bool {
+        self.finds_loss(|block, lost| lost > LOST_SHARE * self.change(first, &self.nearby(block)))
+    }
+
+    /// Whether it could find so, whatever those readings.
+    #[cfg(feature = "arrays")]
+    pub fn has_suspects(&self) -> bool {
+        self.finds_loss(|_, _| true)
+    }
+
+    /// Whether some block has a loss that `counts`. The gentler a slope, the larger the block in which it shows above
+    /// the noise, so blocks of all sizes are tried, each merged from four of the size before.
+    fn finds_loss(&self, counts: impl Fn(&Block, f64) -> bool + Sync) -> bool {
+        let (all, mut merged) = (squares(self.size), Cow::Borrowed(&self.last[..]));
+        (0..=all.width.max(all.height).ilog2()).any(|level| {
+            let blocks = |level: u32| {
+                Size::new(all.width.div_ceil(1 << level), all.height.div_ceil(1 << level))
+            };
+            let (across, span) = (blocks(level).width, |at: usize, by: u32, end: usize| {
+                at << by..end.min((at + 1) << by)
+            });
+            let within = |index: usize, by: u32, size: Size| Block {
+                columns: span(index % across, by, size.width),
+                rows: span(index / across, by, size.height),
+            };
+            if level > 0 {
+                let finer = blocks(level - 1);
+                let merge = |index| {
+                    within(index, 1, finer)
+                        .indices(finer.width)
+                        .map(|at| merged[at])
+                        .fold(Reading::NONE, Reading::merge)
+                };
+                merged = (0..blocks(level).cells())
+                    .into_par_iter()
+                    .with_min_len(TASK)
+                    .map(merge)
+                    .collect::<Vec<_>>()
+                    .into();
+            }
+            merged.par_iter().with_min_len(TASK).enumerate().any(|(index, reading)| {
+                let block = within(index, level, all);
+                self.loss(&block, *reading).is_some_and(|lost| counts(&block, lost))
             })
         })
     }
 
-    fn is_stalled(&self, block: &Block) -> bool {
-        let reading = self.merged(block);
+    /// What the cells of a block have lost, if that is above their noise.
+    fn loss(&self, block: &Block, reading: Reading) -> Option<f64> {
         let ulp = ulp(&reading);
         if reading.steepest == 0.0 || reading.greatest_gain > FAINT_ULPS * ulp {
-            return false;
+            return None;
         }
         let mut lost = self.lost_by_one(&reading, ulp);
         let total = reading.total_gain.abs();
@@ -145,7 +194,7 @@ impl Audit<'_> {
             let steps = self.settling_steps(&self.nearby(block)).min(self.steps as f64);
             lost = lost.max(steps * (total / reading.cells).min(ulp / 2.0));
         }
-        lost > LOST_ULPS * ulp && lost > LOST_SHARE * self.change(&self.nearby(block))
+        (lost > LOST_ULPS * ulp).then_some(lost)
     }
 
     /// What one cell would have gained until it met its neighbours, if none can move. At a low rate that
@@ -156,12 +205,8 @@ impl Audit<'_> {
         if reading.greatest_gain < ulp / 2.0 { steps * reading.greatest_gain } else { 0.0 }
     }
 
-    fn indices(&self, block: &Block) -> impl Iterator<Item = usize> {
-        let across = squares(self.size).width;
-        block
-            .rows
-            .clone()
-            .flat_map(move |row| block.columns.clone().map(move |at| row * across + at))
+    fn indices(&self, block: &Block) -> impl Iterator<Item = usize> + use<> {
+        block.indices(squares(self.size).width)
     }
 
     fn merged(&self, block: &Block) -> Reading {
@@ -208,9 +253,9 @@ impl Audit<'_> {
     }
 
     /// The most that the run has moved the least or greatest temperature of a square.
-    fn change(&self, block: &Block) -> f64 {
+    fn change(&self, first: &Readings, block: &Block) -> f64 {
         let change = |square: usize| {
-            let (first, last) = (&self.first[square], &self.last[square]);
+            let (first, last) = (&first.squares[square], &self.last[square]);
             (last.low - first.low).abs().max((last.high - first.high).abs())
         };
         self.indices(block).map(change).fold(0.0, f64::max)

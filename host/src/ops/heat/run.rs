@@ -8,7 +8,7 @@ use super::double::Double;
 use super::engine::{Engine, Temperatures};
 use super::materials::Materials;
 use super::pace::Pace;
-use super::rounding::{self, FEWEST_AUDITED_STEPS, Readings};
+use super::rounding::{self, Audit, FEWEST_AUDITED_STEPS, Readings};
 use super::seam::{self, MARGIN};
 use super::single::Single;
 use super::{HeatOptions, steady};
@@ -175,6 +175,16 @@ impl HeatRun {
         self.export(&mut out).map(|()| out)
     }
 
+    /// The same, of a run that ends, and need not copy them.
+    pub(super) fn into_temperatures(self) -> Result<Grid<f32>> {
+        match self.engine {
+            Engine::Single { single, .. } if single.is_plain() && !self.has_margins => {
+                Grid::from_buffer(self.size, single.state.before)
+            }
+            _ => self.temperatures(),
+        }
+    }
+
     /// Copies the temperatures to a grid of the run's size and device.
     pub(crate) fn export(&self, out: &mut Grid<f32>) -> Result<()> {
         if !self.has_margins {
@@ -224,22 +234,20 @@ impl HeatRun {
         Ok(Some(Readings::new(single.state.layout.size, single.gauge(&self.pace)?).of(core)))
     }
 
-    /// The readings of a run that has yet to start, unless it cannot lose its steps to rounding.
-    pub(crate) fn first_readings(&self) -> Result<Option<Readings>> {
+    /// The readings now, unless the run cannot lose its steps to rounding.
+    pub(crate) fn readings_for_audit(&self) -> Result<Option<Readings>> {
         match self.engine {
-            Engine::Single { is_safe: false, .. } if self.steps_left >= FEWEST_AUDITED_STEPS => {
+            Engine::Single { is_safe: false, .. } if self.pace.steps >= FEWEST_AUDITED_STEPS => {
                 self.readings(Window::whole(self.size))
             }
             _ => Ok(None),
         }
     }
 
-    /// Whether rounding has eaten the steps that the run has taken.
-    pub(crate) fn has_lost_steps(&self, first: &Readings) -> Result<bool> {
-        let last = self.readings(Window::whole(self.size))?;
-        Ok(last.is_some_and(|last| {
-            first.show_lost_steps(&last, &self.pace, self.pace.steps - self.steps_left)
-        }))
+    /// The audit of the steps that it has taken, unless it cannot have lost them.
+    pub(crate) fn audit(&self) -> Result<Option<Audit>> {
+        let taken = self.pace.steps - self.steps_left;
+        Ok(self.readings_for_audit()?.and_then(|last| Audit::of(last, &self.pace, taken)))
     }
 
     pub(crate) fn device(&self) -> &Device {

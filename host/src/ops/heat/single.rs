@@ -1,10 +1,13 @@
 //! A run in `f32`.
 
 use kernels_gpu::heat::gauge::Reading;
+use kernels_gpu::heat::survey::found;
+use kernels_gpu::heat::tuning::CPU_STEPS;
 use kernels_gpu::heat::{Layout, Role};
 
+use super::gpu::Plan;
 use super::pace::Pace;
-use super::plan::Plan;
+
 use super::state::State;
 use super::{HeatOptions, cpu, gpu, too_hot_error};
 use crate::device::Backend;
@@ -29,8 +32,9 @@ impl Single {
                 let sources = options.sources.map(Grid::dense).transpose()?;
                 let options = HeatOptions { sources: sources.as_deref(), ..*options };
                 gpu::prepare(gpu, &*start.dense()?, &options, &mut state)?;
-                let survey = gpu::survey(gpu, &state)?;
-                Ok((Some(gpu::plan(gpu, &state, &survey)?), survey.is_too_hot()))
+                let plan = gpu::plan(gpu, &mut state)?;
+                let too_hot = plan.has(found::TOO_HOT);
+                Ok((Some(plan), too_hot))
             }
             Backend::Cpu => Ok((None, cpu::prepare(start, options, &mut state)?)),
         })?;
@@ -39,6 +43,16 @@ impl Single {
             return Err(too_hot_error(state.layout, first, options));
         }
         Ok(Self { state, plan })
+    }
+
+    /// The steps in one trip through memory.
+    pub fn steps_at_once(&self) -> usize {
+        self.plan.as_ref().map_or(CPU_STEPS, |plan| plan.steps)
+    }
+
+    /// Whether its temperatures are a grid's cells as they stand, with no padding or blank among them.
+    pub fn is_plain(&self) -> bool {
+        self.plan.as_ref().is_some_and(|plan| !plan.has(found::MISSING))
     }
 
     pub fn advance(&mut self, steps: u64) -> Result<()> {

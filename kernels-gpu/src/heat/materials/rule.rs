@@ -1,6 +1,6 @@
 //! What one step does to one cell among materials.
 //!
-//! Two neighbours share the conductance of the face between them, so the heat that one loses the other gains.
+//! Two neighbours work out the same heat for the face between them, so what one loses the other gains.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -53,8 +53,11 @@ pub fn if_free<F: Scalar>(across: F, warming: F) -> F {
 /// faces, which have these `conductances`.
 #[inline(always)]
 pub fn step<F: Scalar>(centre: F, rises: [F; 4], conductances: [F; 4], warming: F) -> F {
-    let [left, right, up, down] = conductances;
-    let heat = Real::mul_add(-left, rises[0], right * rises[1]);
-    let heat = Real::mul_add(-up, rises[2], Real::mul_add(down, rises[3], heat));
-    Real::mul_add(warming, heat, centre)
+    warmed(centre, core::array::from_fn(|face| conductances[face] * rises[face]), warming)
+}
+
+/// The same, from the products of those.
+#[inline(always)]
+pub fn warmed<F: Scalar>(centre: F, [left, right, up, down]: [F; 4], warming: F) -> F {
+    Real::mul_add(warming, (right - left) + (down - up), centre)
 }

@@ -11,9 +11,10 @@ use crate::heat::Layout;
 use crate::heat::double::Rates;
 pub use crate::heat::exchange::BLOCK;
 use crate::heat::exchange::{Exchange, offset, warp};
+use crate::heat::sweep::{with_first, with_last};
 use crate::heat::tuning::{LANE_CELLS, MATERIAL_DOUBLE_TILE, MATERIAL_TILE, SPAN, TILE_WARPS};
-use crate::intrinsics::thread;
-use crate::intrinsics::warp::{shuffle_down, shuffle_idx, shuffle_up};
+use crate::intrinsics::warp::{shuffle_down, shuffle_up};
+use crate::intrinsics::{opaque, thread};
 use crate::unroll::unrolled;
 use crate::{Size, Span, SpanMut, kernel};
 
@@ -56,8 +57,8 @@ pub struct Params<F> {
 /// A thread's cells, and what does not change about them.
 struct Patch<F, const ROWS: usize> {
     temperatures: [Cells<F>; ROWS],
-    /// From the first cell's left face to the last one's right.
-    across: [[F; LANE_CELLS + 1]; ROWS],
+    /// Each cell's right face.
+    across: [Cells<F>; ROWS],
     /// The first row's upper faces, and every row's lower ones.
     top: Cells<F>,
     down: [Cells<F>; ROWS],
@@ -72,13 +73,13 @@ fn index(Layout { size, pitch }: Layout, column: usize, row: usize) -> Option<us
 
 impl<F: Scalar, const ROWS: usize> Patch<F, ROWS> {
     /// # Safety
-    /// The contract of [`step_tile`], and all 32 lanes reach this call together.
+    /// The contract of [`step_tile`].
     #[inline(always)]
     unsafe fn load(p: &Params<F>, column: usize, first_row: usize) -> Self {
         let none = [[F::ZERO; LANE_CELLS]; ROWS];
-        let across = [[F::ZERO; LANE_CELLS + 1]; ROWS];
+
         let mut patch =
-            Self { temperatures: none, across, top: none[0], down: none, warming: none };
+            Self { temperatures: none, across: none, top: none[0], down: none, warming: none };
         // SAFETY: by this function's contract. Every index is in the layout and aligned, or is clamped.
         unsafe {
             let read = |cells: Span<F>, row: usize, outside: F| {
@@ -90,9 +91,9 @@ impl<F: Scalar, const ROWS: usize> Patch<F, ROWS> {
                 let row = first_row.wrapping_add(own);
                 let stored = read(p.across, row, Faces::closed().across);
                 let warming = F::from_f64(p.rows.get(Rates::index(row, p.rows.len())).warming);
-                let [a, b, c, d] = stored.map(F::magnitude);
+
                 patch.temperatures[own] = read(p.before, row, F::ZERO);
-                patch.across[own] = [shuffle_up(d, 1), a, b, c, d];
+                patch.across[own] = stored.map(F::magnitude);
                 patch.down[own] = read(p.down, row, F::ZERO).map(F::magnitude);
                 patch.warming[own] = stored.map(|across| if_free(across, warming));
             });
@@ -107,23 +108,22 @@ impl<F: Scalar, const ROWS: usize> Patch<F, ROWS> {
         let cells = &mut self.temperatures;
         // SAFETY: by this function's contract.
         let (above, below) = unsafe { Exchange::start(cells[0], cells[ROWS - 1], turn).finish() };
-        let (mut up, mut top): (Cells<F>, _) =
-            (from_fn(|cell| cells[0][cell] - above[cell]), self.top);
+        let mut up: Cells<F> = from_fn(|cell| self.top[cell] * (cells[0][cell] - above[cell]));
         unrolled!(for row in 0..ROWS => {
             let (centre, next) = (cells[row], *cells.get(row + 1).unwrap_or(&below));
-            let [a, b, c, d] = centre;
             // SAFETY: by this function's contract.
-            let (before, beyond) = unsafe { (shuffle_up(d, 1), shuffle_down(a, 1)) };
-            let along = [a - before, b - a, c - b, d - c, beyond - d];
-            let down: Cells<F> = from_fn(|cell| next[cell] - centre[cell]);
+            let beside = with_last(centre, unsafe { shuffle_down(centre[0], 1) });
+            let right: Cells<F> = from_fn(|cell| self.across[row][cell] * (beside[cell] - centre[cell]));
+            // SAFETY: as above.
+            let left = with_first(unsafe { shuffle_up(right[LANE_CELLS - 1], 1) }, right);
+            let down: Cells<F> = from_fn(|cell| self.down[row][cell] * (next[cell] - centre[cell]));
             unrolled!(for cell in 0..LANE_CELLS => {
-                let rises = [along[cell], along[cell + 1], up[cell], down[cell]];
-                let faces = [self.across[row][cell], self.across[row][cell + 1], top[cell], self.down[row][cell]];
-                cells[row][cell] = rule::step(centre[cell], rises, faces, self.warming[row][cell]);
+                let heat = [left[cell], right[cell], up[cell], down[cell]];
+                cells[row][cell] = rule::warmed(centre[cell], heat, self.warming[row][cell]);
             });
-            (up, top) = (down, self.down[row]);
+            up = down;
         });
-        let _ = (up, top);
+        let _ = up;
     }
 }
 
@@ -132,21 +132,22 @@ impl<F: Scalar, const ROWS: usize> Patch<F, ROWS> {
 /// those of `F`'s tile. `rows` is not empty. The other spans are distinct, and have the layout's cells.
 #[inline(always)]
 unsafe fn step_tile<F: Scalar, const ROWS: usize>(p: Params<F>) {
-    let (number, across, size) =
-        (thread::block_idx_x(), tiles::<F>(p.layout).width as u32, tile::<F>());
-    let (halo, depth) = (F::TILE.halo, warp() * ROWS);
-    let column = ((number % across) as usize * size.width + offset()).wrapping_sub(halo);
-    let first_row = ((number / across) as usize * size.height + depth).wrapping_sub(halo);
+    let (across, size, halo) = (tiles::<F>(p.layout).width as u32, tile::<F>(), F::TILE.halo);
+    let corner = |number: u32| {
+        let column = ((number % across) as usize * size.width + offset()).wrapping_sub(halo);
+        (column, ((number / across) as usize * size.height + warp() * ROWS).wrapping_sub(halo))
+    };
+    let (column, first_row) = corner(thread::block_idx_x());
     // SAFETY: by this function's contract. Every thread takes every step, and a cell is written only by its owner.
     unsafe {
         let mut patch = Patch::<F, ROWS>::load(&p, column, first_row);
         for turn in 0..p.steps {
             patch.step(turn);
         }
-        // All lanes have one row, but the compiler cannot know, and so keeps no address through the steps.
-        let first_row = shuffle_idx(first_row, 0);
+        // Worked out again, so that the compiler keeps no address through the steps.
+        let (column, first_row) = corner(opaque(thread::block_idx_x().into()) as u32);
         unrolled!(for row in 0..ROWS => {
-            let is_own = (offset().wrapping_sub(halo) < size.width) & ((depth + row).wrapping_sub(halo) < size.height);
+            let is_own = (offset().wrapping_sub(halo) < size.width) & ((warp() * ROWS + row).wrapping_sub(halo) < size.height);
             if let Some(index) = index(p.layout, column, first_row.wrapping_add(row)) && is_own {
                 p.after.store(index, patch.temperatures[row]);
             }

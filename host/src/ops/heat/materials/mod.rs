@@ -7,10 +7,12 @@ use kernels_gpu::heat::double::layout::Float;
 use kernels_gpu::heat::materials::layout::{Export, Floats, NO_FAULT, Prepare, Survey};
 use kernels_gpu::heat::materials::rule::Row;
 use kernels_gpu::heat::materials::{Scalar, tile};
-use kernels_gpu::heat::tuning::CPU_MATERIAL_STEPS;
+use kernels_gpu::heat::strip::{Strip, rules};
+use kernels_gpu::heat::tuning::{CPU_MATERIAL_STEPS, MATERIAL_STRIP_STEPS};
 
 use self::stencil::Conductances;
-use super::{HeatOptions, Within, name_cell, stream, too_hot_error};
+use super::plan::Bands;
+use super::{HeatOptions, Within, gpu, name_cell, stream, too_hot_error};
 use crate::device::gpu::{Gpu, Launch};
 use crate::device::{Backend, Buffer};
 use crate::ops::pass;
@@ -43,9 +45,11 @@ fn floats<F: Float>(grid: &Grid<F>) -> Floats {
     Floats { size: grid.size(), bytes: cells.cast(), stride, is_f64: F::TYPE == CellType::Float64 }
 }
 
-/// Buffers on one device. All but the rows, which are never empty, have the layout's cells.
+/// Buffers on one device. All but the strips and the rows, which are never empty, have the layout's cells.
 pub(super) struct Materials<F> {
     pub layout: Layout,
+    /// For a large grid in `f32` on a GPU.
+    strips: Option<Buffer<Strip>>,
     rows: Buffer<Row>,
     across: Buffer<F>,
     down: Buffer<F>,
@@ -72,6 +76,7 @@ impl<F: Scalar> Materials<F> {
             (Buffer::from_vec(device, rows)?, Buffer::from_slice(device, &[NO_FAULT])?);
         let mut run = Self {
             layout,
+            strips: Self::strips(device, layout)?,
             rows,
             across: plane()?,
             down: plane()?,
@@ -102,13 +107,29 @@ impl<F: Scalar> Materials<F> {
         }
     }
 
+    fn strips(device: &Device, layout: Layout) -> Result<Option<Buffer<Strip>>> {
+        device.dispatch(|backend| {
+            let Backend::Gpu(card) = backend else { return Ok(None) };
+            let bands = Bands::of(layout, MATERIAL_STRIP_STEPS, card.card().multiprocessors);
+            if !bands.streams || F::TYPE != CellType::Float32 {
+                return Ok(None);
+            }
+            Buffer::from_vec(device, bands.cover(gpu::resident::<rules::Materials>(card)?))
+                .map(Some)
+        })
+    }
+
     pub fn device(&self) -> &Device {
         self.rows.device()
     }
 
     /// The steps in one trip through memory.
     pub fn steps_at_once(&self) -> usize {
-        if self.device().is_gpu() { F::TILE.halo } else { CPU_MATERIAL_STEPS }
+        match self.strips {
+            Some(_) => MATERIAL_STRIP_STEPS,
+            None if self.device().is_gpu() => F::TILE.halo,
+            None => CPU_MATERIAL_STEPS,
+        }
     }
 
     pub fn advance(&mut self, mut steps: u64) -> Result<()> {
@@ -138,6 +159,17 @@ impl<F: Scalar> Materials<F> {
 
     /// Queues as many of `steps` as one launch can take, and says how many.
     fn launch(&mut self, gpu: &Gpu, steps: u64) -> Result<u64> {
+        if let Some(strips) = self.strips.as_ref().filter(|_| steps >= MATERIAL_STRIP_STEPS as u64)
+        {
+            let [across, down, before] =
+                [&self.across, &self.down, &self.before].map(|it| it.span().cast());
+            let rule = rules::Materials { rows: self.rows.span(), across, down };
+            // SAFETY: only a run in `f32` has strips, which are its layout's. It has rows, and planes of the layout's cells.
+            unsafe {
+                gpu::stream(gpu, self.layout, strips, rule, (before, self.after.span_mut().cast()))
+            }?;
+            return Ok(MATERIAL_STRIP_STEPS as u64);
+        }
         let steps = steps.min(F::TILE.halo as u64);
         let params = tile::Params {
             layout: self.layout,
