@@ -208,3 +208,10 @@ def test_running_out_of_memory_and_ctrl_c_harm_nothing():
         == 2 * torch.ones(array.shape, device="cuda").sum().item()
     )
     assert rk.heat(array).min() == 1
+
+
+@pytest.mark.parametrize("home", HOMES)
+def test_heat_warns_of_lost_steps(home):
+    start = np.tile(288 + 0.05 * np.cos(np.linspace(0, np.pi, 512), dtype="f4"), (64, 1))
+    with pytest.warns(rk.RasterWarning, match="f64"):
+        rk.heat(move(start, home), steps=20_000)

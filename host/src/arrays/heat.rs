@@ -4,7 +4,7 @@ use super::band::Values;
 use super::{Band, Call, Part, Place, Target};
 use crate::grid::Window;
 use crate::ops::heat::{
-    Audit, Hooks, LOST_STEPS, Temperatures, Within, check_steps, greatest_diffusivity, seam, steady,
+    Hooks, LOST_STEPS, Temperatures, Within, check_steps, greatest_diffusivity, seam, steady,
 };
 use crate::{Cell, CellType, Device, HeatOptions, HeatRun, Precision, Result, Size};
 
@@ -80,6 +80,9 @@ impl Heat<'_> {
         call.on_device(self.start.bytes.device(), cost, |device| {
             let mut run = self.begin(call, device)?;
             let is_whole = steps == run.steps_left() && self.start.size() == self.part.raster;
+            // Not every run comes to need its first readings, and a start that lies on the GPU is soon read again.
+            let is_put_off = device.is_gpu() && self.start.bytes.device() == device;
+            let first = if is_whole && !is_put_off { run.readings_for_audit()? } else { None };
             let mut taken = 0;
             for (index, &stop) in stops.iter().enumerate() {
                 while stop - taken > run.batch() {
@@ -92,13 +95,13 @@ impl Heat<'_> {
                 write(index, &mut |out| export(&run, out))?;
                 call.check()?;
             }
-            let audit = if is_whole { run.audit()? } else { None };
+            let Some(audit) = (if is_whole { run.audit()? } else { None }) else { return Ok(()) };
             drop(run);
-            // Few runs come to need their first readings, and the start is still at hand.
-            if let Some(audit) = audit.filter(Audit::has_suspects)
-                && let Some(first) = self.begin(call, device)?.readings_for_audit()?
-                && audit.finds_lost_steps(&first)
-            {
+            let first = match first {
+                None if audit.has_suspects() => self.begin(call, device)?.readings_for_audit()?,
+                first => first,
+            };
+            if first.is_some_and(|first| audit.finds_lost_steps(&first)) {
                 (call.warn)(LOST_STEPS.into());
             }
             Ok(())

@@ -3,7 +3,8 @@
 use core::array::from_fn;
 
 use super::Role;
-use super::tuning::LANE_CELLS;
+use super::sweep::{with_first, with_last};
+use super::tuning::{LANE_CELLS, PREPARED_ROWS};
 use crate::intrinsics::thread;
 use crate::unroll::unrolled;
 use crate::{Size, Span, SpanMut, kernel};
@@ -51,41 +52,49 @@ pub struct PrepareParams {
     pub temperatures: SpanMut<f32>,
 }
 
+/// The threads that [`HEAT_PREPARE`] takes.
+pub fn preparers(Layout { size, pitch }: Layout) -> usize {
+    pitch / LANE_CELLS * size.height.div_ceil(PREPARED_ROWS)
+}
+
 /// # Safety
 /// `start`, and `sources` unless it is empty, have the layout's size; the other spans have its cells.
 #[inline(always)]
 unsafe fn prepare(p: PrepareParams) {
-    let Layout { size, pitch } = p.layout;
-    let index = thread::index_1d() * LANE_CELLS;
-    if index >= p.roles.len() {
-        return;
-    }
-    let (first_column, row) = (index % pitch, index / pitch);
+    let (Layout { size, pitch }, number) = (p.layout, thread::index_1d());
+    let (column, top) =
+        (number % (pitch / LANE_CELLS) * LANE_CELLS, number / (pitch / LANE_CELLS) * PREPARED_ROWS);
     // A column or row before the first wraps round to one beyond the last.
-    let read = |cells: Span<f32>, column: usize, row: usize| {
-        let inside = !cells.is_empty() & (column < size.width) & (row < size.height);
+    let read = |cells: Span<f32>, right: isize, down: isize| {
+        let (own_column, row) = (column.wrapping_add_signed(right), top.wrapping_add_signed(down));
+        let inside = !cells.is_empty() & (own_column < size.width) & (row < size.height);
+        let index = row.wrapping_mul(size.width).wrapping_add(column).wrapping_add_signed(right);
         // SAFETY: the cell is in the grid.
-        if inside { unsafe { cells.get(row * size.width + column) } } else { f32::NAN }
+        if inside { unsafe { cells.get(index) } } else { f32::NAN }
     };
-    let mut roles = [Role::MISSING; LANE_CELLS];
-    let mut temperatures = [p.blank; LANE_CELLS];
-    unrolled!(for cell in 0..LANE_CELLS => {
-        let column = first_column + cell;
-        let present = |column, row| u8::from(!read(p.start, column, row).is_nan());
-        let neighbours = present(column.wrapping_sub(1), row)
-            + present(column + 1, row)
-            + present(column, row.wrapping_sub(1))
-            + present(column, row + 1);
-        let (value, source) = (read(p.start, column, row), read(p.sources, column, row));
-        let (role, first) = Role::assign(value, source, p.zero_is_source, neighbours);
-        roles[cell] = role;
-        temperatures[cell] = if role == Role::MISSING { p.blank } else { first };
+    let read_row = |cells, down| [0, 1, 2, 3].map(|right| read(cells, right, down));
+    let (mut values, mut sources) =
+        ([[0.0; LANE_CELLS]; PREPARED_ROWS + 2], [[0.0; LANE_CELLS]; PREPARED_ROWS]);
+    let mut beside = [[0.0; 2]; PREPARED_ROWS];
+    unrolled!(for row in 0..PREPARED_ROWS + 2 => values[row] = read_row(p.start, row as isize - 1));
+    unrolled!(for row in 0..PREPARED_ROWS => {
+        beside[row] = [-1, LANE_CELLS as isize].map(|right| read(p.start, right, row as isize));
+        sources[row] = read_row(p.sources, row as isize);
     });
-    // SAFETY: these cells are in the layout, aligned, and this thread's alone.
-    unsafe {
-        p.roles.store(index, roles);
-        p.temperatures.store(index, temperatures);
-    }
+    unrolled!(for row in 0..PREPARED_ROWS => if top + row < size.height {
+        let here = values[row + 1];
+        let around = [with_first(beside[row][0], here), with_last(here, beside[row][1]), values[row], values[row + 2]];
+        let cells: [_; LANE_CELLS] = from_fn(|cell| {
+            let [a, b, c, d] = around.map(|side| u8::from(!side[cell].is_nan()));
+            Role::assign(here[cell], sources[row][cell], p.zero_is_source, a + b + c + d)
+        });
+        let temperatures = cells.map(|(role, first)| if role == Role::MISSING { p.blank } else { first });
+        // SAFETY: these cells are in the layout, aligned, and this thread's alone.
+        unsafe {
+            p.roles.store((top + row) * pitch + column, cells.map(|(role, _)| role));
+            p.temperatures.store((top + row) * pitch + column, temperatures);
+        }
+    });
 }
 
 /// Parameters of [`HEAT_EXPORT`].
@@ -123,7 +132,7 @@ unsafe fn export(p: ExportParams) {
 }
 
 kernel! {
-    /// Each thread gives four cells of the layout their roles and first temperatures.
+    /// Each thread gives four cells in each of a few rows their roles and first temperatures.
     pub const HEAT_PREPARE = heat_prepare(PrepareParams) => prepare;
     /// Each thread copies four cells of the layout, a block apart, to a plain grid.
     pub const HEAT_EXPORT = heat_export(ExportParams) => export;

@@ -159,6 +159,13 @@ pub struct Rates {
     pub across: f32,
     pub up: f32,
     pub down: f32,
+    /// Makes them one 16-byte access.
+    pub padding: f32,
+}
+
+impl Rates {
+    /// A GPU's table has one for each row of the grid, and this many of any value before them and after.
+    pub const MARGIN: usize = 32;
 }
 
 /// What stands in a missing cell under [`uneven`]: it spoils every difference that it is part of.
@@ -188,7 +195,7 @@ pub fn risen(
 ) -> f32 {
     let gain = weigh(rates.across, right - left, 0.0);
     let gain = weigh(rates.down, down, gain);
-    let gain = weigh(-rates.up, up, gain);
+    let gain = weigh(rates.up, -up, gain);
     Real::mul_add(freedom, gain, centre)
 }
 

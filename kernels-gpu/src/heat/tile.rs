@@ -26,7 +26,7 @@ const ROWS: usize = TILE_STEPS;
 /// The halo on the left and on the right.
 const MARGIN: usize = TILE_STEPS.next_multiple_of(LANE_CELLS);
 /// The cells that one block writes.
-const TILE: Size = Size::new(SPAN - 2 * MARGIN, (TILE_WARPS - 2) * ROWS);
+pub const TILE: Size = Size::new(SPAN - 2 * MARGIN, (TILE_WARPS - 2) * ROWS);
 
 type Patch = [Cells; ROWS];
 
@@ -153,7 +153,7 @@ impl Stepper for Uneven {
             unrolled!(for row in 0..ROWS => {
                 uneven.freedom[row] = roles[row].freedom();
                 let nearest = place.row.wrapping_add(row).min(p.layout.size.height - 1);
-                uneven.rates[row] = p.row_rates.get(nearest);
+                uneven.rates[row] = p.row_rates.get(Rates::MARGIN + nearest);
             });
         }
         uneven
@@ -185,13 +185,15 @@ impl Stepper for Uneven {
 #[repr(C)]
 pub struct Params {
     pub layout: Layout,
+    /// The tile of each block. If it is empty, blocks take the tiles of their own numbers.
+    pub tiles: Span<u32>,
     /// The columns of [`tiles`].
     pub across: u32,
     /// At most [`TILE_STEPS`].
     pub steps: u32,
     /// For the even rule.
     pub rate: f32,
-    /// For the uneven rule: one for each row of the grid.
+    /// For the uneven rule; see [`Rates::MARGIN`].
     pub row_rates: Span<Rates>,
     pub roles: Span<Role>,
     pub before: Span<f32>,
@@ -199,15 +201,17 @@ pub struct Params {
 }
 
 /// # Safety
-/// There is a block of [`BLOCK`] threads and [`SHARED_BYTES`] for each of the [`tiles`]. `roles`, `before` and
-/// `after` are distinct, and have the layout's cells.
+/// Blocks have [`BLOCK`] threads and [`SHARED_BYTES`], and each has another of the [`tiles`]. The parameters are as their
+/// fields describe. `roles`, `before` and `after` are distinct, and have the layout's cells.
 #[inline(always)]
 unsafe fn step_tile<S: Stepper>(p: Params) {
-    let mut place = Place::in_tile(p.layout, p.across, thread::block_idx_x());
     let mut patch = [[S::BLANK; LANE_CELLS]; ROWS];
     // SAFETY: by this function's contract. Every index is in the layout and aligned, every thread
     // takes every step, and a cell is written only by the thread that owns it.
     unsafe {
+        let block = thread::block_idx_x();
+        let tile = if p.tiles.is_empty() { block } else { p.tiles.get(block as usize) };
+        let mut place = Place::in_tile(p.layout, p.across, tile);
         let roles = place.roles(p.roles);
         unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) {
             patch[row] = p.before.load(index);

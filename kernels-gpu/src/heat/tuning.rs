@@ -19,16 +19,17 @@ pub const UNEVEN_STRIP_STEPS: usize = 10;
 /// Among materials. Each costs 1.5 KiB of shared memory.
 pub const MATERIAL_STRIP_STEPS: usize = 10;
 /// What a row costs a strip, in tenths of an ordinary one, if it has other cells: under the even rule and the uneven.
-pub const ODD_TENTHS: (usize, usize) = (13, 16);
-/// About how many strips a multiprocessor works on at once.
+pub const ODD_TENTHS: (usize, usize) = (13, 19);
+/// The most strips on mixed ground that a multiprocessor is given at once. More would be shorter, and gain nothing.
 pub const RESIDENT_STRIPS: usize = 8;
-/// A grid goes in strips if each of those then has this many rows for each of its steps.
+/// A grid goes in strips if each of so many then has this many rows for each of its steps.
 pub const LEAST_ROWS_A_STEP: usize = 3;
 /// The most rows in a strip, as a rule. Longer strips repeat fewer rows, but share out less evenly.
-pub const STRIP_ROWS: usize = 1024;
+pub const STRIP_ROWS: usize = 512;
 /// The fewest rows of ordinary cells that are worth a strip on open ground.
 pub const OPEN_ROWS: usize = 256;
-/// The fewest and the most rows in a band of the survey.
+/// About how many bands of the survey a strip has, and the fewest and the most rows in one.
+pub const SURVEY_BANDS: usize = 12;
 pub const SURVEY_ROWS: (usize, usize) = (8, 64);
 
 /// In `f64`: the margin of a tile, and so the most steps in one launch.
@@ -54,6 +55,8 @@ pub const MATERIAL_DOUBLE_TILE: MaterialTile = MaterialTile { rows: 6, halo: 8 }
 
 /// Threads in a block of the kernels that only copy.
 pub const COPY_BLOCK: u32 = 256;
+/// The rows that a thread prepares.
+pub const PREPARED_ROWS: usize = 4;
 
 /// Steps that the CPU takes at once. Each keeps two rows of a strip in the first-level cache.
 pub const CPU_STEPS: usize = 15;

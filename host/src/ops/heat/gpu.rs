@@ -2,13 +2,15 @@
 
 use kernels_gpu::heat::double::Rates;
 use kernels_gpu::heat::gauge::{self, Reading};
-use kernels_gpu::heat::strip::rules::{Even, Uneven};
+use kernels_gpu::heat::strip::rules::{
+    Even, HEAT_OPEN_STRIPS, HEAT_STRIPS, HEAT_UNEVEN_STRIPS, Uneven,
+};
 use kernels_gpu::heat::strip::{self, Rule as StripRule, Strip};
 use kernels_gpu::heat::survey::{self, found};
-use kernels_gpu::heat::tuning::{COPY_BLOCK, LANE_CELLS, ODD_TENTHS, TILE_STEPS};
+use kernels_gpu::heat::tuning::{COPY_BLOCK, LANE_CELLS, ODD_TENTHS, RESIDENT_STRIPS, TILE_STEPS};
 use kernels_gpu::heat::{Layout, layout, tile};
 use kernels_gpu::intrinsics::warp::WARP_SIZE;
-use kernels_gpu::{Span, SpanMut};
+use kernels_gpu::{Kernel, Span, SpanMut};
 
 use super::HeatOptions;
 use super::pace::Rule;
@@ -26,6 +28,8 @@ pub(super) struct Plan {
     pub steps: usize,
     /// Those on open ground, and the others. A small grid has neither.
     strips: Option<[Buffer<Strip>; 2]>,
+    /// Those to step, unless that is all.
+    tiles: Option<Buffer<u32>>,
 }
 
 impl Plan {
@@ -52,7 +56,13 @@ pub(super) fn prepare(
         temperatures: state.before.span_mut(),
     };
     // SAFETY: the grids fit, and a state's buffers have its layout's cells.
-    unsafe { gpu.launch(layout::HEAT_PREPARE, copying(state.layout), &params) }
+    unsafe {
+        gpu.launch(
+            layout::HEAT_PREPARE,
+            Launch::covering(layout::preparers(state.layout), COPY_BLOCK),
+            &params,
+        )
+    }
 }
 
 /// Copies the temperatures to a grid of the state's size and device.
@@ -118,27 +128,32 @@ pub(super) fn plan(gpu: &Gpu, state: &mut State) -> Result<Plan> {
     let each = survey(gpu, state, bands)?;
     let findings = each.iter().fold(0, |all, bits| all | bits);
     if !bands.streams {
-        return Ok(Plan { findings, steps: TILE_STEPS, strips: None });
+        return Ok(Plan { findings, steps: TILE_STEPS, strips: None, tiles: None });
     }
+    let most = RESIDENT_STRIPS * gpu.card().multiprocessors;
     let [open, mixed] = match is_even {
         true => {
-            let (mixed, open) = (resident::<Even<false>>(gpu)?, resident::<Even<true>>(gpu)?);
-            bands.divide(&each, ODD_TENTHS.0, mixed, Some(open))
+            let (mixed, open) = (resident(gpu, HEAT_STRIPS)?, resident(gpu, HEAT_OPEN_STRIPS)?);
+            bands.divide(&each, ODD_TENTHS.0, mixed.min(most), Some(open))
         }
-        false => bands.divide(&each, ODD_TENTHS.1, resident::<Uneven>(gpu)?, None),
+        false => {
+            bands.divide(&each, ODD_TENTHS.1, resident(gpu, HEAT_UNEVEN_STRIPS)?.min(most), None)
+        }
     };
     let strips =
         [Buffer::from_vec(state.device(), open)?, Buffer::from_vec(state.device(), mixed)?];
-    // Strips leave out ground where nothing changes.
-    if each.iter().any(|bits| bits & found::FREE == 0) {
+    let mut tiles = None;
+    if each.iter().fold(u8::MAX, |all, bits| all & bits) & found::FREE == 0 {
+        tiles = Some(Buffer::from_vec(state.device(), bands.live_tiles(state.layout, &each))?);
+        // No launch writes the ground that it leaves out.
         state.after.copy_from(&state.before)?;
     }
-    Ok(Plan { findings, steps, strips: Some(strips) })
+    Ok(Plan { findings, steps, strips: Some(strips), tiles })
 }
 
 /// How many strips the GPU works on at once.
-pub(super) fn resident<R: StripRule>(gpu: &Gpu) -> Result<usize> {
-    gpu.resident_blocks(R::KERNEL, WARP_SIZE, R::SHARED_BYTES)
+pub(super) fn resident<R: StripRule>(gpu: &Gpu, kernel: Kernel<strip::Params<R>>) -> Result<usize> {
+    gpu.resident_blocks(kernel, WARP_SIZE, R::SHARED_BYTES)
 }
 
 /// Queues `steps` steps, by the plan that was made for this state.
@@ -148,7 +163,7 @@ pub(super) fn advance(gpu: &Gpu, state: &mut State, plan: &Plan, mut steps: u64)
             Some(strips) if steps >= plan.steps as u64 => {
                 step_strips(gpu, state, strips).map(|()| plan.steps as u64)?
             }
-            _ => step_tiles(gpu, state, steps)?,
+            _ => step_tiles(gpu, state, plan.tiles.as_ref(), steps)?,
         };
         state.swap();
     }
@@ -162,12 +177,16 @@ fn step_strips(gpu: &Gpu, state: &mut State, [open, mixed]: &[Buffer<Strip>; 2])
     unsafe {
         match state.rule {
             Rule::Even(rate) => {
-                stream(gpu, layout, open, Even::<true> { rate, roles }, planes)?;
-                stream(gpu, layout, mixed, Even::<false> { rate, roles }, planes)
+                stream(gpu, layout, open, (HEAT_OPEN_STRIPS, Even { rate, roles }), planes)?;
+                stream(gpu, layout, mixed, (HEAT_STRIPS, Even { rate, roles }), planes)
             }
-            Rule::Uneven(ref rates) => {
-                stream(gpu, layout, mixed, Uneven { rates: rates.span(), roles }, planes)
-            }
+            Rule::Uneven(ref rates) => stream(
+                gpu,
+                layout,
+                mixed,
+                (HEAT_UNEVEN_STRIPS, Uneven { rates: rates.span(), roles }),
+                planes,
+            ),
         }
     }
 }
@@ -181,18 +200,18 @@ pub(super) unsafe fn stream<R: StripRule>(
     gpu: &Gpu,
     layout: Layout,
     strips: &Buffer<Strip>,
-    rule: R,
+    (kernel, rule): (Kernel<strip::Params<R>>, R),
     (before, after): (Span<f32>, SpanMut<f32>),
 ) -> Result<()> {
     let params = strip::Params { layout, strips: strips.span(), rule, before, after };
     let launch =
         Launch { shared_bytes: R::SHARED_BYTES, ..Launch::blocks(strips.len(), WARP_SIZE) };
     // SAFETY: by this function's contract, with a block for each strip.
-    unsafe { gpu.launch(R::KERNEL, launch, &params) }
+    unsafe { gpu.launch(kernel, launch, &params) }
 }
 
-/// Takes as many of `steps` as one launch can, and says how many.
-fn step_tiles(gpu: &Gpu, state: &mut State, steps: u64) -> Result<u64> {
+/// Takes the `live` tiles, or all, through as many of `steps` as one launch can, and says how many.
+fn step_tiles(gpu: &Gpu, state: &mut State, live: Option<&Buffer<u32>>, steps: u64) -> Result<u64> {
     let (steps, tiles) = (steps.min(TILE_STEPS as u64), tile::tiles(state.layout));
     let (kernel, rate, row_rates) = match &state.rule {
         Rule::Even(rate) => (tile::HEAT_TILES, *rate, Span::EMPTY),
@@ -200,6 +219,7 @@ fn step_tiles(gpu: &Gpu, state: &mut State, steps: u64) -> Result<u64> {
     };
     let params = tile::Params {
         layout: state.layout,
+        tiles: live.map_or(Span::EMPTY, Buffer::span),
         across: tiles.width as u32,
         steps: steps as u32,
         rate,
@@ -208,9 +228,11 @@ fn step_tiles(gpu: &Gpu, state: &mut State, steps: u64) -> Result<u64> {
         before: state.before.span(),
         after: state.after.span_mut(),
     };
-    let launch =
-        Launch { shared_bytes: tile::SHARED_BYTES, ..Launch::blocks(tiles.cells(), tile::BLOCK) };
-    // SAFETY: there is a block for each tile, and the kernel is the rule's.
+    let launch = Launch {
+        shared_bytes: tile::SHARED_BYTES,
+        ..Launch::blocks(live.map_or(tiles.cells(), Buffer::len), tile::BLOCK)
+    };
+    // SAFETY: each block has another of this layout's tiles, and the kernel and the rates are the rule's.
     unsafe { gpu.launch(kernel, launch, &params) }?;
     Ok(steps)
 }

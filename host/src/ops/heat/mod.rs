@@ -26,7 +26,7 @@ pub(crate) use self::effort::check_steps;
 pub(crate) use self::engine::Temperatures;
 pub(crate) use self::materials::greatest_diffusivity;
 use self::pace::Pace;
-pub(crate) use self::rounding::{Audit, LOST_STEPS, Readings};
+pub(crate) use self::rounding::{LOST_STEPS, Readings};
 pub use self::run::HeatRun;
 pub(crate) use self::run::Hooks;
 pub use self::scene::HeatScene;

@@ -96,6 +96,7 @@ impl Pace {
             across: row.across as f32,
             up: row.up as f32,
             down: row.down as f32,
+            padding: 0.0,
         };
         match self.rates[..] {
             [only] if only == Rates::even(only.across) => Rule::Even(only.across as f32),

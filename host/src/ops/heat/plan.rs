@@ -5,8 +5,9 @@ use std::ops::Range;
 use kernels_gpu::heat::Layout;
 use kernels_gpu::heat::strip::{self, Strip};
 use kernels_gpu::heat::survey::found;
+use kernels_gpu::heat::tile::{self, TILE};
 use kernels_gpu::heat::tuning::{
-    LEAST_ROWS_A_STEP, OPEN_ROWS, RESIDENT_STRIPS, STRIP_ROWS, SURVEY_ROWS,
+    LEAST_ROWS_A_STEP, OPEN_ROWS, RESIDENT_STRIPS, STRIP_ROWS, SURVEY_BANDS, SURVEY_ROWS,
 };
 
 /// What a row of ordinary cells costs.
@@ -34,7 +35,7 @@ impl Bands {
             steps,
             columns,
             height,
-            rows: (each / 24 * 2).clamp(SURVEY_ROWS.0, SURVEY_ROWS.1),
+            rows: (each / SURVEY_BANDS / 2 * 2).clamp(SURVEY_ROWS.0, SURVEY_ROWS.1),
             streams,
         }
     }
@@ -45,7 +46,11 @@ impl Bands {
 
     /// Strips that cover every cell, for a GPU that works on so many at once.
     pub fn cover(self, resident: usize) -> Vec<Strip> {
-        let whole = (0..self.columns).map(|column| Stretch { column, rows: 0..self.height });
+        let whole = (0..self.columns).map(|column| Stretch {
+            column,
+            rows: 0..self.height,
+            tenths: TENTHS,
+        });
         self.cut_level(&Vec::from_iter(whole), resident)
     }
 
@@ -58,15 +63,28 @@ impl Bands {
         resident: usize,
         open: Option<usize>,
     ) -> [Vec<Strip>; 2] {
-        let [mut level, mut mixed] = self.stretches(findings, open.is_some());
-        if open.is_some_and(|open| rows_in(&level) < open * OPEN_ROWS) {
-            [level, mixed] = self.stretches(findings, false);
+        assert!(odd_tenths > TENTHS);
+        let stretches = self.stretches(findings, odd_tenths);
+        let is_open = |it: &Stretch| it.tenths == TENTHS && it.rows.len() >= OPEN_ROWS;
+        let open_rows = rows_in(stretches.iter().filter(|it| is_open(it)));
+        let open = open.filter(|open| open_rows >= open * OPEN_ROWS);
+        let (level, mixed): (Vec<_>, Vec<_>) =
+            stretches.into_iter().partition(|it| open.is_some() && is_open(it));
+        [self.cut_level(&level, open.unwrap_or(1)), self.cut_by_cost(&mixed, resident)]
+    }
+
+    /// The numbers of the layout's tiles that meet a band with a free cell.
+    pub fn live_tiles(self, layout: Layout, findings: &[u8]) -> Vec<u32> {
+        let (all, width) = (tile::tiles(layout), strip::width(self.steps));
+        let mut is_live = vec![false; all.cells()];
+        for Stretch { column, rows, .. } in self.stretches(findings, 0) {
+            let columns = column * width / TILE.width
+                ..all.width.min(((column + 1) * width).div_ceil(TILE.width));
+            for row in rows.start / TILE.height..rows.end.div_ceil(TILE.height) {
+                is_live[row * all.width..][columns.clone()].fill(true);
+            }
         }
-        let tenths = |column: usize, row: usize| {
-            let bits = findings[column * (findings.len() / self.columns) + row / self.rows];
-            if bits & found::ODD == 0 { TENTHS } else { odd_tenths }
-        };
-        [self.cut_level(&level, open.unwrap_or(1)), self.cut_by_cost(&mixed, tenths, resident)]
+        (0..).zip(is_live).filter_map(|(tile, is_live)| is_live.then_some(tile)).collect()
     }
 
     /// The rows that a strip goes through before it writes any.
@@ -74,29 +92,21 @@ impl Bands {
         2 * self.steps
     }
 
-    /// Those on open ground, if they are to be `apart`, and the others that have to be stepped.
-    fn stretches(self, findings: &[u8], apart: bool) -> [Vec<Stretch>; 2] {
-        let [mut level, mut mixed] = [Vec::new(), Vec::<Stretch>::new()];
-        let kind = |bits: u8| bits & (found::FREE | found::ODD);
+    /// All but those that have no free cell and are worth leaving out, column after column.
+    fn stretches(self, findings: &[u8], odd_tenths: usize) -> Vec<Stretch> {
+        let (mut stretches, kind) = (Vec::new(), |bits: u8| bits & (found::FREE | found::ODD));
         for (column, bands) in findings.chunks(findings.len() / self.columns).enumerate() {
             let mut end = 0;
             for alike in bands.chunk_by(|&a, &b| kind(a) == kind(b)) {
                 let rows = end..self.height.min(end + alike.len() * self.rows);
                 end = rows.end;
-                let is_frozen = alike[0] & found::FREE == 0;
-                match mixed.last_mut() {
-                    _ if is_frozen && rows.len() > self.lead() => {}
-                    _ if apart && kind(alike[0]) == found::FREE && rows.len() >= OPEN_ROWS => {
-                        level.push(Stretch { column, rows });
-                    }
-                    Some(last) if (last.column, last.rows.end) == (column, rows.start) => {
-                        last.rows.end = rows.end;
-                    }
-                    _ => mixed.push(Stretch { column, rows }),
+                if alike[0] & found::FREE != 0 || rows.len() <= self.lead() {
+                    let tenths = if kind(alike[0]) == found::FREE { TENTHS } else { odd_tenths };
+                    stretches.push(Stretch { column, rows, tenths });
                 }
             }
         }
-        [level, mixed]
+        stretches
     }
 
     /// Cuts all stretches at the same rows, so that neighbours share their halos in the cache. Short strips come
@@ -108,7 +118,7 @@ impl Bands {
             self.height.div_ceil(down).next_multiple_of(2) + self.lead()
         }) - self.lead();
         let mut strips = Vec::new();
-        for Stretch { column, rows } in stretches {
+        for Stretch { column, rows, .. } in stretches {
             for top in (rows.start / longest * longest..rows.end).step_by(longest) {
                 strips.push(strip(*column, top.max(rows.start)..rows.end.min(top + longest)));
             }
@@ -117,66 +127,61 @@ impl Bands {
         strips
     }
 
-    /// Cuts each stretch into parts of equal cost, none of which is more than it must be. A row costs so many `tenths`.
-    fn cut_by_cost(
-        self,
-        stretches: &[Stretch],
-        tenths: impl Fn(usize, usize) -> usize,
-        resident: usize,
-    ) -> Vec<Strip> {
-        let bands = |rows: &Range<usize>| {
-            let end = rows.end;
-            rows.clone().step_by(self.rows).map(move |top| top..end.min(top + self.rows))
-        };
-        let costs = Vec::from_iter(stretches.iter().map(|Stretch { column, rows }| {
-            let cost: usize =
-                bands(rows).map(|band| band.len() * tenths(*column, band.start)).sum();
-            (cost, self.lead() * cost / rows.len())
+    /// Cuts each run of stretches that touch into parts of equal cost, none of which is more than it must be.
+    fn cut_by_cost(self, stretches: &[Stretch], resident: usize) -> Vec<Strip> {
+        let runs = stretches.chunk_by(|a, b| (a.column, a.rows.end) == (b.column, b.rows.start));
+        let runs = Vec::from_iter(runs.map(|run| {
+            let cost: usize = run.iter().map(Stretch::cost).sum();
+            (run, cost, self.lead() * cost / rows_in(run))
         }));
-        let parts = |(cost, lead): (usize, usize), most: usize| cost.div_ceil(most - lead);
-        let Some(longest_lead) = costs.iter().map(|&(_, lead)| lead).max() else {
-            return Vec::new();
+        let bound = |of: fn(usize, usize) -> usize| {
+            runs.iter().map(|&(_, cost, lead)| of(cost, lead)).max().unwrap_or(0)
         };
-        let fewest = rows_in(stretches).div_ceil(STRIP_ROWS).max(stretches.len());
+        let possible = bound(|_, lead| lead + 1)..bound(|cost, lead| cost + lead);
+        let fewest = rows_in(stretches).div_ceil(STRIP_ROWS).max(runs.len());
         let most = best_of_waves(fewest.div_ceil(resident), |waves| {
-            let fits =
-                |most| costs.iter().map(|&it| parts(it, most)).sum::<usize>() <= waves * resident;
-            let whole = costs.iter().map(|(cost, lead)| cost + lead).max().unwrap_or(0);
-            least_that(fits, (longest_lead + 4 * TENTHS).min(whole).max(longest_lead + 1)..whole)
+            let parts =
+                |most: usize| runs.iter().map(move |&(_, cost, lead)| cost.div_ceil(most - lead));
+            least_that(|most| parts(most).sum::<usize>() <= waves * resident, possible.clone())
         });
 
         let mut strips = Vec::new();
-        for (Stretch { column, rows }, &(cost, lead)) in stretches.iter().zip(&costs) {
-            let (parts, mut part, mut top, mut spent) =
-                (parts((cost, lead), most), 1, rows.start, 0);
-            for band in bands(rows) {
-                let tenths = tenths(*column, band.start);
-                let after = spent + band.len() * tenths;
-                while part <= parts && cost * part / parts <= after {
-                    let within = (cost * part / parts - spent).div_ceil(tenths).next_multiple_of(2);
-                    let end = band.end.min(band.start + within);
-                    strips.extend(
-                        (top < end)
-                            .then(|| (2 * (cost / parts + lead) < most, strip(*column, top..end))),
-                    );
+        for (run, cost, lead) in runs {
+            let parts = cost.div_ceil(most - lead);
+            let is_short = 2 * (cost / parts + lead) < most;
+            let (mut part, mut top, mut spent) = (1, run[0].rows.start, 0);
+            for stretch @ Stretch { column, rows, tenths } in run {
+                while cost * part / parts <= spent + stretch.cost() && part <= parts {
+                    let within =
+                        (cost * part / parts - spent).div_ceil(*tenths).next_multiple_of(2);
+                    let end = rows.end.min(rows.start + within);
+                    strips.extend((top < end).then(|| (is_short, strip(*column, top..end))));
                     (part, top) = (part + 1, end);
                 }
-                spent = after;
+                spent += stretch.cost();
             }
         }
-        strips.sort_by_key(|&(is_short, strip)| (is_short, strip.row));
+        strips.sort_unstable_by_key(|&(is_short, strip)| (is_short, strip.row, strip.column));
         strips.into_iter().map(|(_, strip)| strip).collect()
     }
 }
 
-/// Bands that follow each other in a column.
+/// Bands that are alike, and follow each other in a column.
 struct Stretch {
     column: usize,
     rows: Range<usize>,
+    /// What each row costs. It is [`TENTHS`] only if they are ordinary.
+    tenths: usize,
 }
 
-fn rows_in(stretches: &[Stretch]) -> usize {
-    stretches.iter().map(|stretch| stretch.rows.len()).sum()
+impl Stretch {
+    fn cost(&self) -> usize {
+        self.rows.len() * self.tenths
+    }
+}
+
+fn rows_in<'a>(stretches: impl IntoIterator<Item = &'a Stretch>) -> usize {
+    stretches.into_iter().map(|stretch| stretch.rows.len()).sum()
 }
 
 fn strip(column: usize, rows: Range<usize>) -> Strip {
@@ -235,12 +240,20 @@ mod tests {
                 times
             };
             assert!(count(&bands.cover(resident)).iter().all(|&times| times == 1));
-            let (level, mixed) = (count(&level), count(&mixed));
+            let (level, mixed, tiles) =
+                (count(&level), count(&mixed), bands.live_tiles(layout, &findings));
             for (column, own) in findings.chunks(bands.count() / bands.columns).enumerate() {
                 for row in 0..bands.height {
                     let (bits, at) = (own[row / bands.rows], index(column, row));
                     assert!((bits & found::FREE..=1).contains(&(level[at] + mixed[at])));
                     assert!(level[at] == 0 || bits == found::FREE);
+                    let width = strip::width(bands.steps);
+                    for x in [column * width, layout.pitch.min((column + 1) * width) - 1] {
+                        let tile = row / TILE.height * tile::tiles(layout).width + x / TILE.width;
+                        assert!(
+                            bits & found::FREE == 0 || tiles.binary_search(&(tile as u32)).is_ok()
+                        );
+                    }
                 }
             }
         }

@@ -28,7 +28,9 @@ impl State {
                 Rule::Uneven(mut rates) => {
                     // The GPU wants rates for each row, even if they are all alike.
                     if device.is_gpu() {
-                        rates.resize(layout.size.height, rates[0]);
+                        let any = rates[0];
+                        rates.resize(layout.size.height + Rates::MARGIN, any);
+                        rates.splice(..0, [any; Rates::MARGIN]);
                     }
                     Rule::Uneven(Buffer::from_vec(device, rates)?)
                 }

@@ -16,7 +16,7 @@ use super::tuning::{LANE_CELLS, SPAN, STRIP_STEPS};
 use crate::intrinsics::warp::ballot;
 use crate::intrinsics::{opaque, thread};
 use crate::unroll::unrolled;
-use crate::{Kernel, Span, SpanMut};
+use crate::{Span, SpanMut};
 
 /// Rows that a warp reads beyond those that its steps reach.
 pub const OVERRUN: usize = 4;
@@ -67,7 +67,6 @@ pub type Weights = [Cells; 3];
 
 /// What a step does, with the spans that it reads beside the temperatures.
 pub trait Rule: Copy {
-    const KERNEL: Kernel<Params<Self>>;
     /// Those of one launch: at most [`STRIP_STEPS`].
     const STEPS: usize;
     const GROUND: Ground;
@@ -84,16 +83,16 @@ pub trait Rule: Copy {
     const ORDINARY: Self::Stored;
 
     /// # Safety
-    /// The rule's spans are as it describes, and the index is in the layout and aligned.
-    unsafe fn read(&self, index: usize) -> Self::Stored;
+    /// The rule's spans are as it describes, and the index is aligned and in that row of the layout.
+    unsafe fn read(&self, index: usize, row: u32) -> Self::Stored;
 
     fn prefetch(&self, index: usize);
 
     /// # Safety
-    /// The rule's spans are as it describes. The row can be any.
-    unsafe fn rates(&self, row: u32) -> Self::Rates;
+    /// The rule's spans are as it describes, and the row is within [`Rates::MARGIN`](super::rule::Rates::MARGIN) of the grid.
+    unsafe fn rates(&self, row: isize) -> Self::Rates;
 
-    fn weights(stored: Self::Stored, rates: Self::Rates) -> Weights;
+    fn weights(stored: Self::Stored) -> Weights;
 
     /// As [`Sweep::push`]. The stepped cells are ordinary if they have no weights.
     ///
@@ -108,7 +107,7 @@ pub trait Rule: Copy {
     ) -> Cells;
 }
 
-/// Parameters of a [`Rule::KERNEL`].
+/// Parameters of the kernels of the [`rules`].
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Params<R> {
@@ -123,8 +122,6 @@ pub struct Params<R> {
 /// has the contract of [`stream`], for the whole warp.
 struct Lane<R: Rule> {
     sweeps: [Sweep; STRIP_STEPS],
-    /// Of the rows in the steps, newest first.
-    rates: [R::Rates; AGES],
     /// The two rows that have been read ahead.
     next: [Cells; 2],
     next_stored: [R::Stored; 2],
@@ -148,10 +145,10 @@ impl<R: Rule> Lane<R> {
             // SAFETY: the cells are in the layout, and aligned.
             unsafe {
                 (self.next[own], self.next_stored[own]) = match !MAY_LEAVE || row < self.height {
-                    true => (p.before.load(index), p.rule.read(index)),
+                    true => (p.before.load(index), p.rule.read(index, row)),
                     false => ([R::BLANK; LANE_CELLS], R::OUTSIDE),
                 };
-                self.next_rates[own] = p.rule.rates(row);
+                self.next_rates[own] = p.rule.rates(self.row as i32 as isize + own as isize);
             }
         });
         self.row = self.row.wrapping_add(2);
@@ -176,30 +173,32 @@ impl<R: Rule> Lane<R> {
     /// can be computed into the register that the next turn expects it in.
     #[inline(always)]
     unsafe fn turn<const IS_ODD: bool>(&mut self, p: &Params<R>, ring: &mut Ring<R>) {
-        let ([mut first, mut second], older, pitch) = (self.next, self.rates, p.layout.pitch);
-        unrolled!(for age in 0..R::STEPS => self.rates[age + 2] = older[age]);
-        [self.rates[1], self.rates[0]] = self.next_rates;
-        let (row, index) = (self.row, self.index);
+        let ([mut first, mut second], row, index, pitch) =
+            (self.next, self.row, self.index, p.layout.pitch);
+        // Of the rows in the steps, newest first. Reading rates again costs less than moving them on in registers.
+        let (mut rates, mut weights) = ([Zeroable::zeroed(); AGES], [None; AGES]);
+        [rates[1], rates[0]] = self.next_rates;
 
         // SAFETY: by the contract of `stream`. A cell that is written is in the strip, aligned, and this lane's alone.
         unsafe {
-            let mut weights = [None; AGES];
+            let rates_at = |age: usize| p.rule.rates(row as i32 as isize - 1 - age as isize);
+            rates[2] = rates_at(2);
             if IS_ODD {
-                let [a, b] = self.next_stored;
-                ring.push([R::weights(a, self.rates[1]), R::weights(b, self.rates[0])]);
+                ring.push(self.next_stored.map(R::weights));
                 [weights[1], weights[2]] = [Some(ring.get(1)), Some(ring.get(2))];
             }
-            first = p.rule.push(&mut self.sweeps[0], first, self.rates[2], weights[2]);
+            first = p.rule.push(&mut self.sweeps[0], first, rates[2], weights[2]);
             unrolled!(for step in 0..R::STEPS => {
                 if step == 1 {
                     self.read_pair::<IS_ODD>(p);
                 }
                 if step + 1 < R::STEPS {
                     let age = step + 3;
+                    rates[age] = rates_at(age);
                     weights[age] = if IS_ODD { Some(ring.get(age)) } else { None };
-                    first = p.rule.push(&mut self.sweeps[step + 1], first, self.rates[age], weights[age]);
+                    first = p.rule.push(&mut self.sweeps[step + 1], first, rates[age], weights[age]);
                 }
-                second = p.rule.push(&mut self.sweeps[step], second, self.rates[step + 1], weights[step + 1]);
+                second = p.rule.push(&mut self.sweeps[step], second, rates[step + 1], weights[step + 1]);
             });
 
             if self.turns <= self.writing_turns {
@@ -215,8 +214,9 @@ impl<R: Rule> Lane<R> {
 }
 
 /// # Safety
-/// There is a block of one warp and [`Rule::SHARED_BYTES`] for each strip. Strips are in the layout, which has
-/// fewer than 2³¹ rows, do not overlap, and meet only the rule's ground. `before` and `after` are distinct, and
+/// There is a block of one warp and [`Rule::SHARED_BYTES`] for each strip. Strips are as their fields describe, do not
+/// overlap, meet only the rule's ground, and are in the layout, which has fewer than 2³⁰ rows.
+/// `before` and `after` are distinct, and
 /// have the layout's cells. The rule's spans are as it describes.
 #[inline(always)]
 unsafe fn stream<R: Rule>(p: Params<R>) {
@@ -230,7 +230,6 @@ unsafe fn stream<R: Rule>(p: Params<R>) {
         let top = (strip.row as usize).wrapping_sub(R::STEPS);
         let mut lane = Lane::<R> {
             sweeps: Default::default(),
-            rates: Zeroable::zeroed(),
             next: Default::default(),
             next_stored: [R::OUTSIDE; 2],
             next_rates: Zeroable::zeroed(),
@@ -244,7 +243,7 @@ unsafe fn stream<R: Rule>(p: Params<R>) {
             Ground::Open => lane.read_pair::<false>(&p),
             _ => lane.read_pair::<true>(&p),
         }
-        let mut ring = Ring::filled(R::weights(R::ORDINARY, Zeroable::zeroed()));
+        let mut ring = Ring::filled(R::weights(R::ORDINARY));
         while lane.turns > 0 {
             match R::GROUND {
                 Ground::Open => lane.turn::<false>(&p, &mut ring),

@@ -6,7 +6,7 @@ use crate::heat::rule::{EVEN_BLANK, Rates, Roles, UNEVEN_BLANK, if_linked};
 use crate::heat::sweep::{Cells, Sweep};
 use crate::heat::tuning::{LANE_CELLS, MATERIAL_STRIP_STEPS, STRIP_STEPS, UNEVEN_STRIP_STEPS};
 use crate::heat::{Role, double};
-use crate::{Kernel, Span, kernel};
+use crate::{Span, kernel};
 
 /// [The even rule](crate::heat::rule::even). On open ground it reads no roles.
 #[derive(Clone, Copy)]
@@ -17,74 +17,65 @@ pub struct Even<const IS_OPEN: bool> {
     pub roles: Span<Role>,
 }
 
-macro_rules! even {
-    ($is_open:literal, $kernel:ident) => {
-        impl Rule for Even<$is_open> {
-            const KERNEL: Kernel<Params<Self>> = $kernel;
-            const STEPS: usize = STRIP_STEPS;
-            const GROUND: Ground = if $is_open { Ground::Open } else { Ground::Mixed };
-            const BLANK: f32 = EVEN_BLANK;
-            const PLANES: usize = if $is_open { 0 } else { 1 };
-            type Stored = Roles;
-            type Rates = ();
-            const OUTSIDE: Roles = Roles::MISSING;
-            const ORDINARY: Roles = Roles::ORDINARY;
+impl<const IS_OPEN: bool> Rule for Even<IS_OPEN> {
+    const STEPS: usize = STRIP_STEPS;
+    const GROUND: Ground = if IS_OPEN { Ground::Open } else { Ground::Mixed };
+    const BLANK: f32 = EVEN_BLANK;
+    const PLANES: usize = if IS_OPEN { 0 } else { 1 };
+    type Stored = Roles;
+    type Rates = ();
+    const OUTSIDE: Roles = Roles::MISSING;
+    const ORDINARY: Roles = Roles::ORDINARY;
 
-            #[inline(always)]
-            unsafe fn read(&self, index: usize) -> Roles {
-                // SAFETY: by this function's contract.
-                if $is_open { Roles::ORDINARY } else { unsafe { Roles::read(self.roles, index) } }
-            }
+    #[inline(always)]
+    unsafe fn read(&self, index: usize, _: u32) -> Roles {
+        // SAFETY: by this function's contract.
+        if IS_OPEN { Roles::ORDINARY } else { unsafe { Roles::read(self.roles, index) } }
+    }
 
-            #[inline(always)]
-            fn prefetch(&self, index: usize) {
-                if !$is_open {
-                    self.roles.prefetch(index);
-                }
-            }
-
-            #[inline(always)]
-            unsafe fn rates(&self, _: u32) {}
-
-            #[inline(always)]
-            fn weights(roles: Roles, (): ()) -> Weights {
-                [roles.neighbours(); 3]
-            }
-
-            #[inline(always)]
-            unsafe fn push(
-                &self,
-                sweep: &mut Sweep,
-                below: Cells,
-                (): (),
-                weights: Option<Weights>,
-            ) -> Cells {
-                let (neighbours, rates) = match weights {
-                    Some([counts, ..]) => (counts, counts.map(|count| if_linked(count, self.rate))),
-                    None => ([4.0; LANE_CELLS], [self.rate; LANE_CELLS]),
-                };
-                // SAFETY: by this function's contract.
-                unsafe { sweep.push(below, neighbours, rates) }
-            }
+    #[inline(always)]
+    fn prefetch(&self, index: usize) {
+        if !IS_OPEN {
+            self.roles.prefetch(index);
         }
-    };
-}
+    }
 
-even!(true, HEAT_OPEN_STRIPS);
-even!(false, HEAT_STRIPS);
+    #[inline(always)]
+    unsafe fn rates(&self, _: isize) {}
+
+    #[inline(always)]
+    fn weights(roles: Roles) -> Weights {
+        [roles.neighbours(); 3]
+    }
+
+    #[inline(always)]
+    unsafe fn push(
+        &self,
+        sweep: &mut Sweep,
+        below: Cells,
+        (): (),
+        weights: Option<Weights>,
+    ) -> Cells {
+        let (neighbours, rates) = match weights {
+            Some([counts, ..]) => (counts, counts.map(|count| if_linked(count, self.rate))),
+            None => ([4.0; LANE_CELLS], [self.rate; LANE_CELLS]),
+        };
+        // SAFETY: by this function's contract.
+        unsafe { sweep.push(below, neighbours, rates) }
+    }
+}
 
 /// [The uneven rule](crate::heat::rule::uneven).
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Uneven {
-    /// One for each row of the grid.
+    /// See [`Rates::MARGIN`].
     pub rates: Span<Rates>,
     /// The layout's.
     pub roles: Span<Role>,
 }
 
 impl Rule for Uneven {
-    const KERNEL: Kernel<Params<Self>> = HEAT_UNEVEN_STRIPS;
     const STEPS: usize = UNEVEN_STRIP_STEPS;
     const GROUND: Ground = Ground::Mixed;
     const BLANK: f32 = UNEVEN_BLANK;
@@ -95,7 +86,7 @@ impl Rule for Uneven {
     const ORDINARY: Roles = Roles::ORDINARY;
 
     #[inline(always)]
-    unsafe fn read(&self, index: usize) -> Roles {
+    unsafe fn read(&self, index: usize, _: u32) -> Roles {
         // SAFETY: by this function's contract.
         unsafe { Roles::read(self.roles, index) }
     }
@@ -106,13 +97,13 @@ impl Rule for Uneven {
     }
 
     #[inline(always)]
-    unsafe fn rates(&self, row: u32) -> Rates {
-        // SAFETY: the row is clamped.
-        unsafe { self.rates.get(row.min(self.rates.len() as u32 - 1) as usize) }
+    unsafe fn rates(&self, row: isize) -> Rates {
+        // SAFETY: by this function's contract.
+        unsafe { self.rates.load::<1>(Rates::MARGIN.wrapping_add_signed(row))[0] }
     }
 
     #[inline(always)]
-    fn weights(roles: Roles, _: Rates) -> Weights {
+    fn weights(roles: Roles) -> Weights {
         [roles.freedom(); 3]
     }
 
@@ -141,21 +132,23 @@ pub struct Materials {
 }
 
 impl Rule for Materials {
-    const KERNEL: Kernel<Params<Self>> = HEAT_MATERIAL_STRIPS;
     const STEPS: usize = MATERIAL_STRIP_STEPS;
     const GROUND: Ground = Ground::Varied;
     const BLANK: f32 = 0.0;
     const PLANES: usize = 3;
-    type Stored = [Cells; 2];
-    /// The row's warming.
-    type Rates = f32;
-    const OUTSIDE: [Cells; 2] = [[-0.0; LANE_CELLS]; 2];
-    const ORDINARY: [Cells; 2] = Self::OUTSIDE;
+    /// The faces across and down, and the row's warming.
+    type Stored = (Cells, Cells, f32);
+    type Rates = ();
+    const OUTSIDE: Self::Stored = ([-0.0; LANE_CELLS], [-0.0; LANE_CELLS], 0.0);
+    const ORDINARY: Self::Stored = Self::OUTSIDE;
 
     #[inline(always)]
-    unsafe fn read(&self, index: usize) -> [Cells; 2] {
-        // SAFETY: by this function's contract.
-        unsafe { [self.across.load(index), self.down.load(index)] }
+    unsafe fn read(&self, index: usize, row: u32) -> Self::Stored {
+        let row = double::Rates::index(row as usize, self.rows.len());
+        // SAFETY: by this function's contract, and the row is clamped.
+        unsafe {
+            (self.across.load(index), self.down.load(index), self.rows.get(row).warming as f32)
+        }
     }
 
     #[inline(always)]
@@ -165,13 +158,10 @@ impl Rule for Materials {
     }
 
     #[inline(always)]
-    unsafe fn rates(&self, row: u32) -> f32 {
-        // SAFETY: the row is clamped.
-        unsafe { self.rows.get(double::Rates::index(row as usize, self.rows.len())).warming as f32 }
-    }
+    unsafe fn rates(&self, _: isize) {}
 
     #[inline(always)]
-    fn weights([across, down]: [Cells; 2], warming: f32) -> Weights {
+    fn weights((across, down, warming): Self::Stored) -> Weights {
         [across.map(f32::abs), down.map(f32::abs), across.map(|face| if_free(face, warming))]
     }
 
@@ -180,7 +170,7 @@ impl Rule for Materials {
         &self,
         sweep: &mut Sweep,
         below: Cells,
-        _: f32,
+        (): (),
         weights: Option<Weights>,
     ) -> Cells {
         let [across, down, warming] = weights.unwrap_or_default();

@@ -7,7 +7,8 @@ use kernels_gpu::heat::double::layout::Float;
 use kernels_gpu::heat::materials::layout::{Export, Floats, NO_FAULT, Prepare, Survey};
 use kernels_gpu::heat::materials::rule::Row;
 use kernels_gpu::heat::materials::{Scalar, tile};
-use kernels_gpu::heat::strip::{Strip, rules};
+use kernels_gpu::heat::strip::Strip;
+use kernels_gpu::heat::strip::rules::{self, HEAT_MATERIAL_STRIPS};
 use kernels_gpu::heat::tuning::{CPU_MATERIAL_STEPS, MATERIAL_STRIP_STEPS};
 
 use self::stencil::Conductances;
@@ -114,7 +115,7 @@ impl<F: Scalar> Materials<F> {
             if !bands.streams || F::TYPE != CellType::Float32 {
                 return Ok(None);
             }
-            Buffer::from_vec(device, bands.cover(gpu::resident::<rules::Materials>(card)?))
+            Buffer::from_vec(device, bands.cover(gpu::resident(card, HEAT_MATERIAL_STRIPS)?))
                 .map(Some)
         })
     }
@@ -163,7 +164,8 @@ impl<F: Scalar> Materials<F> {
         {
             let [across, down, before] =
                 [&self.across, &self.down, &self.before].map(|it| it.span().cast());
-            let rule = rules::Materials { rows: self.rows.span(), across, down };
+            let rule =
+                (HEAT_MATERIAL_STRIPS, rules::Materials { rows: self.rows.span(), across, down });
             // SAFETY: only a run in `f32` has strips, which are its layout's. It has rows, and planes of the layout's cells.
             unsafe {
                 gpu::stream(gpu, self.layout, strips, rule, (before, self.after.span_mut().cast()))
