@@ -103,6 +103,10 @@ fn clashes_are_refused_before_any_work() -> Outcome {
         ("a.tif a_up.tif -- add {} 1 -o {stem}_up.tif --overwrite", "also the output for a.tif"),
         ("a.tif -- proximity {} -o out/p.tif --direction out/p.tif", "another output"),
         ("a.tif a_up.tif -- add {} x/a.tif -o x/{name} --overwrite", "also the output for a.tif"),
+        (
+            "a.tif a_up.tif -- add {} 1 --like x/a.tif -o x/{name} --overwrite",
+            "also the output for a.tif",
+        ),
         ("--skip-existing a.tif -- add {} 1 -o {} --overwrite", "take for done"),
         ("a.tif -- add {} 1 -o out/{base}.tif", "{base} is no placeholder"),
         ("a.tif -- heat {} --view", "--view"),

@@ -13,6 +13,7 @@ use crate::support::{
 pub fn register(suite: &mut Suite) {
     suite.once(every_format_reads_back_the_same);
     suite.once(formats_that_cannot_work_are_refused);
+    suite.once(options_that_change_cells_are_told_of);
     suite.once(grid_crs_and_registration_are_kept);
     suite.once(statistics_and_palettes_are_dropped);
     suite.once(names_may_hold_anything);
@@ -97,6 +98,30 @@ fn formats_that_cannot_work_are_refused() -> Outcome {
     ] {
         folder.refuses(&format!("add in.tif {rest}"), 1, words);
     }
+    Ok(())
+}
+
+fn options_that_change_cells_are_told_of() -> Outcome {
+    let (folder, size) = (Folder::new(), Size::new(64, 200));
+    let mut cells = vec![1_i16; size.cells()];
+    // In none of the rows that are sampled.
+    cells[40 * size.width..][..3].fill(-32768);
+    Fixture { nodata: Some(-32768.0), ..Fixture::new(size) }
+        .write(folder.path("in.tif"), &cells)?;
+    let calc = |rest: &str| folder.run(&format!("calc {rest} a=in.tif -o out.tif --overwrite"));
+    for options in ["--co NBITS=1", "--ot Float32 --nodata -9999 --co NBITS=16"] {
+        calc(&format!("a>0 {options}"))
+            .warns(&["turns 3 missing cell(s) into values, and 0 valid"]);
+    }
+    for format in ["GTiff", "COG"] {
+        calc(&format!("a*200 --ot Byte --nodata 0 --co COMPRESS=JPEG --format {format}"))
+            .warns(&["missing cell(s) into values"]);
+    }
+    calc("a>0 --co NBITS=2 --nodata 3").succeeds_without_warning();
+    assert_eq!(
+        read_band(folder.path("out.tif"), 1)?.values.iter().filter(|it| it.is_nan()).count(),
+        3
+    );
     Ok(())
 }
 

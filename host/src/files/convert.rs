@@ -1,4 +1,4 @@
-//! From the finished GeoTIFF to any other format.
+//! From the finished GeoTIFF to any other format, or to one with options that may change cells.
 
 use std::path::Path;
 
@@ -6,13 +6,9 @@ use gdal::Dataset;
 
 use super::messages::{leniently, silently, strictly};
 use super::netcdf::{Content, Variable};
-use super::warn;
-use super::{Blueprint, Destination, Extent, Georeference, Source, alignment};
-use crate::grid::Window;
-use crate::{Error, Result, Size};
-
-/// The most cells of each sampled stretch of a band.
-const SAMPLE: Size = Size::new(4096, 16);
+use super::readback::{check, is_exact, is_in_place};
+use super::{Blueprint, Destination, Source, geotiff, warn};
+use crate::{Error, Result};
 
 pub(super) fn convert(
     geotiff: &Path,
@@ -37,7 +33,7 @@ pub(super) fn convert(
             ("NUM_THREADS", &threads),
             ("BIGTIFF", "IF_SAFER"),
             ("TILED", "YES"),
-            ("INTERLEAVE", "PIXEL"),
+            ("INTERLEAVE", if geotiff::interleaves(format) { "PIXEL" } else { "BAND" }),
         ],
         "JP2OpenJPEG" => &[("REVERSIBLE", "YES"), ("QUALITY", "100")],
         "WEBP" => &[("LOSSLESS", "YES")],
@@ -91,84 +87,4 @@ fn copy_like(
         }
     }
     Err("its grid is another".into())
-}
-
-/// Some drivers change what their format has no room for, or miss a full disk, and say nothing.
-fn check(
-    Destination { staged, format }: &Destination,
-    original: &Source,
-    copy: &Source,
-) -> Result<()> {
-    let format = &format.name;
-    let loses = |what| {
-        warn(format!("{format} does not keep the raster's {what} in {}.", staged.name().display()))
-    };
-
-    let bands = original.data_bands();
-    if copy.data_bands().len() < bands.len() {
-        let kept = copy.data_bands().len();
-        return Err(staged.error(format!(
-            "{format} would keep only {kept} of {} bands as data; choose another format",
-            bands.len()
-        )));
-    }
-    let stored = copy.encoding(1)?;
-    match (original.encoding(1)?.nodata.filter(|nodata| !nodata.is_nan()), stored.nodata) {
-        (Some(_), None) => loses("nodata"),
-        (Some(ours), Some(theirs))
-            if ours.as_stored_in(stored.cell_type) != Some(theirs) && format != "GPKG" =>
-        {
-            return Err(staged.error(format!(
-                "{format} would turn the nodata {ours} into {theirs}; pass another `nodata`"
-            )));
-        }
-        _ => {}
-    }
-
-    let (ours, theirs) = (original.georeference(), copy.georeference());
-    if ours.crs.is_some() && theirs.crs.is_none() {
-        loses("CRS");
-    }
-    let in_place = is_in_place(original, copy);
-    if ours.transform.is_some() && !in_place {
-        loses("geotransform");
-    }
-    if let (Some(kind), None) = (ours.placement.kind(), theirs.placement.kind()) {
-        loses(kind);
-    }
-    if !is_exact(original, copy)? && in_place {
-        loses("exact values");
-    }
-    Ok(())
-}
-
-fn is_in_place(original: &Source, copy: &Source) -> bool {
-    let [ours, theirs] =
-        [original, copy].map(|it| Georeference { crs: None, ..it.georeference().clone() });
-    alignment::locate(&ours, &theirs, Extent::Same).is_ok()
-}
-
-/// Whether samples of the last band agree.
-fn is_exact(original: &Source, copy: &Source) -> Result<bool> {
-    // The last rows are read in any case, to show that the file is whole.
-    let sample = |raster: &Source, band, fraction: usize| {
-        let whole = raster.size();
-        let size = Size::new(whole.width.min(SAMPLE.width), whole.height.min(SAMPLE.height));
-        let (column, row) = (
-            (whole.width - size.width) * fraction / 2,
-            (whole.height - size.height) * fraction / 2,
-        );
-        let mut values = vec![0.0_f64; size.cells()];
-        raster.read_values(band, Window { column, row, size }, &mut values).map(|()| values)
-    };
-    let last = original.data_bands().len();
-    let mut is_exact = true;
-    for fraction in 0..=2 {
-        let pairs =
-            sample(original, last, fraction)?.into_iter().zip(sample(copy, last, fraction)?);
-        // A format of text may be read back in a wider type than it was written from.
-        is_exact &=
-            pairs.into_iter().all(|(ours, theirs)| ours.is_nan() || ours as f32 == theirs as f32);
-    }
-    Ok(is_exact)
 }

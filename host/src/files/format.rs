@@ -84,6 +84,17 @@ impl Format {
         self.name == "GTiff"
     }
 
+    /// Whether it may store other values than it is given, with these options.
+    pub fn may_round(&self) -> bool {
+        let rounding = ["NBITS", "DISCARD_LSB", "MAX_Z_ERROR", "PIXELTYPE", "QUALITY"];
+        let is_lossy = |method: &str| {
+            ["JPEG", "WEBP", "JXL"].iter().any(|lossy| method.eq_ignore_ascii_case(lossy))
+        };
+        self.name == "JPEG"
+            || self.option("COMPRESS").is_some_and(is_lossy)
+            || rounding.iter().any(|key| self.option(key).is_some())
+    }
+
     /// Whether a raster in it is a folder.
     pub fn is_store(&self) -> bool {
         self.name == "Zarr"

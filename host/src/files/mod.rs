@@ -24,6 +24,7 @@ mod netcdf;
 mod open;
 mod placement;
 mod raster;
+mod readback;
 mod setting;
 mod sidecars;
 mod sink;

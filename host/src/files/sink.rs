@@ -75,7 +75,10 @@ impl Sink {
         destination.check_encoding(blueprint.encoding)?;
         let Destination { staged, format } = &destination;
         let is_interleaved = blueprint.labels.bands() > 1 && geotiff::interleaves(format);
-        let suits_gdal = format.is_geotiff() && !(blueprint.bands_in_turn && is_interleaved);
+        // Only a copy can be compared with its original.
+        let suits_gdal = format.is_geotiff()
+            && !format.may_round()
+            && !(blueprint.bands_in_turn && is_interleaved);
         let (recipe, geotiff) = match Recipe::of(format, &blueprint) {
             None if !suits_gdal => {
                 (Recipe::of(&Format::geotiff(), &blueprint), staged.scratch()?.join("cells.tif"))

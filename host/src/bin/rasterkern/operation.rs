@@ -54,8 +54,9 @@ impl Operation {
     }
 
     /// Every word that may name a file to read.
-    pub fn inputs(&self) -> Vec<&Path> {
-        match self {
+    pub fn inputs(&mut self) -> Vec<PathBuf> {
+        let like = self.common().like.clone();
+        let own: Vec<&Path> = match &*self {
             Self::Add(it) => it.operands.iter().map(Path::new).collect(),
             Self::Calc(it) => it.inputs.iter().map(|(_, file)| file.as_path()).collect(),
             Self::Distance(distance::Arguments { input, .. })
@@ -78,7 +79,8 @@ impl Operation {
                 .flatten()
                 .map(PathBuf::as_path)
                 .collect(),
-        }
+        };
+        own.into_iter().map(PathBuf::from).chain(like).collect()
     }
 
     /// Every file that it names for writing.

@@ -32,7 +32,7 @@ pub(super) struct Arguments {
     /// The files
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
-    /// add, distance, proximity, fill or heat, with its arguments
+    /// A command that writes files, such as add or calc, with its arguments
     #[arg(value_name = "COMMAND", required = true, last = true)]
     command: Vec<OsString>,
     /// Pass over the files whose outputs exist, to resume a run

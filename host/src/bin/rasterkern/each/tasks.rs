@@ -14,6 +14,7 @@ use rasterkern::cli::{terminal, words};
 pub(super) struct Task {
     pub file: PathBuf,
     pub operation: Operation,
+    inputs: Vec<PathBuf>,
     pub outputs: Vec<PathBuf>,
 }
 
@@ -34,7 +35,7 @@ pub(super) fn parse(
         let words = template.iter().map(|word| fill_in(word, &file));
         let mut operation =
             Operation::from_arg_matches_mut(&mut grammar.try_get_matches_from_mut(words)?)?;
-        Ok(Task { file, outputs: operation.outputs(), operation })
+        Ok(Task { file, inputs: operation.inputs(), outputs: operation.outputs(), operation })
     };
     files.into_iter().map(task).collect()
 }
@@ -64,7 +65,7 @@ pub(super) fn prepare(tasks: &[Task], skips_existing: bool) -> Result<()> {
         }
     }
     for (index, task) in tasks.iter().enumerate() {
-        for input in task.operation.inputs().into_iter().chain([&*task.file]) {
+        for input in task.inputs.iter().chain([&task.file]) {
             let remedy = match writers.get(&identity(input)) {
                 Some(&other) if other != index => format!(
                     "it is also the output for {}; leave it out, or write to another folder",
