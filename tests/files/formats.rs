@@ -86,6 +86,7 @@ fn formats_that_cannot_work_are_refused() -> Outcome {
         ("1 -o out.vrt", &["stores no cells"]),
         ("1 -o out.tif --co COMPRES=LZW", &["COMPRES"]),
         ("0.5 -o out.png", &["PNG cannot store Float32", "--ot"]),
+        ("0.5 -o out.tif --co COMPRESS=JPEG", &["GTiff with JPEG cannot store Float32"]),
         ("-15 -o out.png", &["UInt16", "1 cell"]),
         ("1 -o out.hgt", &["out.hgt", "N44W072.hgt"]),
         ("1 -o N44W072.hgt", &["1201"]),
@@ -117,6 +118,9 @@ fn options_that_change_cells_are_told_of() -> Outcome {
         calc(&format!("a*200 --ot Byte --nodata 0 --co COMPRESS=JPEG --format {format}"))
             .warns(&["missing cell(s) into values"]);
     }
+    let clipped = calc("a*999 --ot UInt16 --co NBITS=9");
+    clipped.warns(&["GDAL", "out.tif"]);
+    assert!(!clipped.stderr.contains(".rasterkern-"), "{clipped:?}");
     calc("a>0 --co NBITS=2 --nodata 3").succeeds_without_warning();
     assert_eq!(
         read_band(folder.path("out.tif"), 1)?.values.iter().filter(|it| it.is_nan()).count(),

@@ -67,9 +67,11 @@ impl Destination {
         if types.contains(&cell_type) || is_signed_byte {
             return Ok(());
         }
+        let how =
+            self.format.option("COMPRESS").map(|it| format!(" with {it}")).unwrap_or_default();
         let names: Vec<_> = types.iter().map(CellType::to_string).collect();
         Err(self.staged.error(format!(
-            "{} cannot store {cell_type}; choose another format, or a `cell_type` among {}",
+            "{}{how} cannot store {cell_type}; choose another format, or a `cell_type` among {}",
             self.format.name,
             names.join(", ")
         )))

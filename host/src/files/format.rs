@@ -87,12 +87,14 @@ impl Format {
     /// Whether it may store other values than it is given, with these options.
     pub fn may_round(&self) -> bool {
         let rounding = ["NBITS", "DISCARD_LSB", "MAX_Z_ERROR", "PIXELTYPE", "QUALITY"];
-        let is_lossy = |method: &str| {
-            ["JPEG", "WEBP", "JXL"].iter().any(|lossy| method.eq_ignore_ascii_case(lossy))
-        };
         self.name == "JPEG"
-            || self.option("COMPRESS").is_some_and(is_lossy)
+            || self.compresses_by(&["JPEG", "WEBP", "JXL"])
             || rounding.iter().any(|key| self.option(key).is_some())
+    }
+
+    fn compresses_by(&self, methods: &[&str]) -> bool {
+        self.option("COMPRESS")
+            .is_some_and(|own| methods.iter().any(|it| own.eq_ignore_ascii_case(it)))
     }
 
     /// Whether a raster in it is a folder.
@@ -131,9 +133,11 @@ impl Format {
     pub fn cell_types(&self) -> Vec<CellType> {
         let listed =
             self.driver().ok().and_then(|driver| driver.metadata_item("DMD_CREATIONDATATYPES", ""));
+        let takes_only_bytes =
+            self.compresses_by(&["JPEG", "WEBP"]) && self.option("NBITS").is_none();
         let stores = |cell_type: CellType| match (&*self.name, &listed) {
             // What these drivers list is not what they keep.
-            ("GTiff" | "COG", _) => true,
+            ("GTiff" | "COG", _) => cell_type == CellType::Byte || !takes_only_bytes,
             ("JP2OpenJPEG", _) => cell_type.bytes() <= 2 && cell_type != CellType::Int8,
             ("SRTMHGT", _) => cell_type == CellType::Int16,
             ("AAIGrid", _) if cell_type == CellType::Float64 => true,

@@ -237,7 +237,7 @@ impl Sink {
         warn_of_nudges(exceptions);
         again.map_or(Ok(()), |recoding| recoding.run(staged, go_on))?;
         if geotiff != staged.path() {
-            convert(&geotiff, &destination, &blueprint)?;
+            staged.unhiding(|| convert(&geotiff, &destination, &blueprint))?;
         }
         let stale = sidecars::stale(&destination)?;
         Ok(Finished { destination, geotiff, stale })

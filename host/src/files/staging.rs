@@ -9,6 +9,7 @@ use std::{fs, io};
 use bstr::ByteSlice;
 use tempfile::{TempDir, TempPath};
 
+use super::Listener;
 use crate::device::fork::Busy;
 use crate::sync::lock;
 use crate::{Error, Result};
@@ -144,6 +145,12 @@ impl Staged {
     /// `text`, with the staged files under their own names.
     pub(super) fn unhidden(&self, text: impl ToString) -> String {
         text.to_string().replace(&self.hidden_prefix(), "")
+    }
+
+    /// Runs `work`, whose warnings then call the staged files by their own names.
+    pub(super) fn unhiding<T>(&self, work: impl FnOnce() -> T) -> T {
+        let prefix = self.hidden_prefix();
+        Listener::current().rewording(move |warning| warning.replace(&prefix, "")).during(work)
     }
 
     fn hidden_prefix(&self) -> String {

@@ -29,6 +29,14 @@ impl Listener {
         CURRENT.with_borrow(Clone::clone)
     }
 
+    /// One that passes each warning on to this, in other words.
+    pub(super) fn rewording(
+        self,
+        reword: impl Fn(String) -> String + Send + Sync + 'static,
+    ) -> Self {
+        self.0.map_or_else(Self::default, |ear| Self::new(move |it| (ear.hear)(reword(it))))
+    }
+
     /// Hears the rest of another listener's [`Self::during`] on this thread.
     pub fn take_over(&self) {
         CURRENT.set(self.clone());

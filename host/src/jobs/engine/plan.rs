@@ -68,13 +68,17 @@ impl Demand {
         const SLOTS: u64 = 4;
         let cells = |rows| Size::new(self.input_block.width.max(most), rows).cells() as u64;
         let bytes = |rows| cells(rows).saturating_mul(self.cell_bytes as u64);
-        if bytes(most) <= self.memory / 2 {
+        let fits = |rows, share| {
+            bytes(rows) <= self.memory / share
+                && self.slot_bytes(Size::new(most, rows)) <= self.memory
+        };
+        if fits(most, 2) {
             return most;
         }
         let heights =
             (16..most).filter(|rows| rows.is_power_of_two() && *rows >= self.input_block.height);
         let lowest = heights.clone().next();
-        heights.rev().find(|&rows| bytes(rows) <= self.memory / SLOTS).or(lowest).unwrap_or(most)
+        heights.rev().find(|&rows| fits(rows, SLOTS)).or(lowest).unwrap_or(most)
     }
 
     /// [`Self::plan`] for this output, to which it lends half of the memory that the slots leave.
@@ -200,6 +204,16 @@ mod tests {
             let Err(Error::TooLarge { needed, .. }) = plan(0) else { return Err(TestCaseError::fail("no refusal")) };
             prop_assert!(plan(needed - 1).is_err() && demand.bytes(&plan(needed)?) == needed);
             prop_assert_eq!(plan(demand.memory).is_ok(), demand.memory >= needed);
+        }
+
+        #[test]
+        fn more_memory_never_takes_tiles_that_do_not_fit(demand in demand(5000), halo in 0..400_usize, more in 1.0..4_f64) {
+            let plan = |memory| {
+                let demand = Demand { halo, memory, ..demand };
+                demand.plan(Size::new(256, demand.tile_height(256)))
+            };
+            let Err(Error::TooLarge { needed, .. }) = plan(0) else { return Err(TestCaseError::fail("no refusal")) };
+            prop_assert!(plan((needed as f64 * more) as u64).is_ok());
         }
 
         #[test]

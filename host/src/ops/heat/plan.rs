@@ -262,7 +262,7 @@ mod tests {
 
     #[test]
     fn strips_among_odd_cells_are_shorter() {
-        let bands = Bands::of(Layout::of(Size::new(208, 4000), true), 10, 1);
+        let bands = Bands::of(Layout::of(Size::new(208, 4 * STRIP_ROWS), true), 10, 1);
         let odd = found::FREE | found::ODD;
         let findings =
             [vec![found::FREE; bands.count() / 2], vec![odd; bands.count() / 2]].concat();
