@@ -109,6 +109,7 @@ fn clashes_are_refused_before_any_work() -> Outcome {
         ),
         ("--skip-existing a.tif -- add {} 1 -o {} --overwrite", "take for done"),
         ("a.tif -- add {} 1 -o out/{base}.tif", "{base} is no placeholder"),
+        ("a.tif a_up.tif -- calc a+ a={} -o out/{name}", "at column 3"),
         ("a.tif -- heat {} --view", "--view"),
         ("a.tif -- add {} 1", "--output"),
         ("a.tif -- each {} -- devices", "each"),

@@ -9,7 +9,7 @@ use rasterkern::cli::common::{Common, Output, Units, extent, overflow};
 use rasterkern::cli::console::Console;
 use rasterkern::cli::quantity::positive_metres;
 use rasterkern::jobs::{CalcJob, CalcSummary, Extent};
-use rasterkern::{Overflow, Result};
+use rasterkern::{Expression, Overflow, Result};
 use serde_json::json;
 
 /// Evaluate an expression of rasters and numbers, cell by cell
@@ -52,6 +52,12 @@ pub(super) struct Arguments {
     pub common: Common,
 }
 
+impl Arguments {
+    pub fn expression(&self) -> Result<Expression> {
+        self.expression.trim_start().parse()
+    }
+}
+
 fn named(word: OsString) -> Result<(String, PathBuf), &'static str> {
     let mut halves = word.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
     match (halves.next(), halves.next()) {
@@ -68,8 +74,7 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
         Some((name.clone(), word.to_str()?.trim().parse().ok()?))
     };
     let files = arguments.inputs.iter().filter(|input| number(input).is_none()).cloned();
-    let mut job =
-        CalcJob::new(arguments.expression.trim_start().parse()?, files, arguments.output.path);
+    let mut job = CalcJob::new(arguments.expression()?, files, arguments.output.path);
     job.constants = arguments.inputs.iter().filter_map(number).collect();
     (job.overflow, job.extent) = (arguments.overflow, arguments.extent);
     (job.units, job.z_scale) = (arguments.units.into(), arguments.z_scale);

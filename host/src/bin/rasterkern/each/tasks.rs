@@ -52,6 +52,9 @@ pub(super) fn prepare(tasks: &[Task], skips_existing: bool) -> Result<()> {
         if matches!(&task.operation, Operation::Heat(heat) if heat.view) {
             return Err(refusal("option", "--view".as_ref(), "a window shows one file".into()));
         }
+        if let Operation::Calc(calc) = &task.operation {
+            calc.expression()?;
+        }
         for output in &task.outputs {
             let Some(other) = writers.insert(identity(output), index) else { continue };
             let [first, second] = [other, index].map(|index| tasks[index].file.display());
