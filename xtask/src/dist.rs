@@ -28,34 +28,22 @@ pub const COMPLETIONS: [(&str, &str); 3] = [
 pub fn run(project: &Project, flags: flags::Dist) -> Result<()> {
     let Some(version) = flags.gdal else {
         setup::for_host(project)?;
-        return archive(project, flags.tests, Effort::Full, "dist".as_ref()).map(drop);
+        return archive(project, flags.tests, "--release", "dist".as_ref()).map(drop);
     };
     let project = &Project::apart(&format!("gdal-{version}"))?;
     setup::other_gdal(project, &version)?;
-    archive(project, flags.tests, Effort::Full, "dist".as_ref()).map(drop)
+    archive(project, flags.tests, "--release", "dist".as_ref()).map(drop)
 }
 
-/// How hard to optimise and compress.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Effort {
-    Full,
-    /// Only to see that the archive works.
-    Hasty,
-}
-
-/// Makes the archive in `folder`, and returns its path.
+/// Makes the archive in `folder`, and returns its path. `profile` has the arguments that tell cargo how to optimise.
 pub fn archive(
     project: &Project,
     with_tests: bool,
-    effort: Effort,
+    profile: &str,
     folder: &Path,
 ) -> Result<PathBuf> {
     let sh = &project.sh;
     ensure!(project.find("xz").is_some(), "the archive needs xz; install xz-utils");
-    let profile = &match effort {
-        Effort::Full => "--release".into(),
-        Effort::Hasty => format!("--release {}", test::HASTE),
-    };
     let scratch = sh.create_temp_dir()?;
     let stage = Stage { project, home: scratch.path().join(HOME) };
 
@@ -80,16 +68,13 @@ pub fn archive(
     let archive = sh.create_dir(folder)?.join(name);
     // xz streams can be joined, so GDAL, which takes minutes to compress, is compressed only once.
     let partial = archive.with_extension("partial");
-    fs::copy(gdal_pack::cached(project, &rasterkern, effort)?, &partial)?;
-    compress(&tar(project, scratch.path())?, effort, File::options().append(true).open(&partial)?)?;
+    fs::copy(gdal_pack::cached(project, &rasterkern)?, &partial)?;
+    compress(&tar(project, scratch.path())?, File::options().append(true).open(&partial)?)?;
     fs::rename(partial, &archive)?;
 
     let mib = fs::metadata(&archive)?.len() as f64 / f64::from(1 << 20);
     eprintln!("Wrote {} ({mib:.1} MiB)", archive.display());
-    ensure!(
-        effort == Effort::Hasty || mib < LIMIT_MIB,
-        "the archive should be under {LIMIT_MIB} MiB"
-    );
+    ensure!(mib < LIMIT_MIB, "the archive should be under {LIMIT_MIB} MiB");
     Ok(archive)
 }
 
@@ -108,10 +93,9 @@ fn tar(project: &Project, folder: &Path) -> Result<Vec<u8>> {
 }
 
 /// Blocks of 32 MiB let xz unpack on several cores.
-fn compress(bytes: &[u8], effort: Effort, into: File) -> Result<()> {
+fn compress(bytes: &[u8], into: File) -> Result<()> {
     let mut xz = Command::new("xz");
-    let level = if effort == Effort::Full { "preset=6,dict=32MiB" } else { "preset=0" };
-    xz.args(["--threads=0", "--block-size=32MiB", "--x86", &format!("--lzma2={level}")]);
+    xz.args(["--threads=0", "--block-size=32MiB", "--x86", "--lzma2=preset=6,dict=32MiB"]);
     let mut xz = xz.stdin(Stdio::piped()).stdout(into).spawn()?;
     std::io::Write::write_all(&mut xz.stdin.take().context("xz takes no input")?, bytes)?;
     ensure!(xz.wait()?.success(), "xz failed");

@@ -15,7 +15,6 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use xshell::cmd;
 
-pub use self::scratch::HASTE;
 use crate::project::{Project, execute};
 use crate::{flags, setup};
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use xshell::cmd;
 
-use super::{Effort, HOME, compress, tar};
+use super::{HOME, compress, tar};
 use crate::project::{Project, cache, execute};
 
 /// Every Linux has these, and they must match its loader and its GPU driver.
@@ -30,7 +30,7 @@ pub fn libraries(ldd: &str) -> impl Iterator<Item = (&str, &Path)> {
 }
 
 /// The pack of the GDAL that `program` is linked with. It is made again only when a file changes.
-pub fn cached(project: &Project, program: &Path, effort: Effort) -> Result<PathBuf> {
+pub fn cached(project: &Project, program: &Path) -> Result<PathBuf> {
     let sh = &project.sh;
     let contents = contents(project, program)?;
     let mut hasher = DefaultHasher::new();
@@ -38,8 +38,7 @@ pub fn cached(project: &Project, program: &Path, effort: Effort) -> Result<PathB
         let file = fs::metadata(source).with_context(|| format!("cannot pack {name}"))?;
         (name, file.len(), file.modified()?).hash(&mut hasher);
     }
-    let kind = if effort == Effort::Full { "" } else { "-hasty" };
-    let pack = sh.create_dir(cache()?)?.join(format!("gdal-{:016x}{kind}.tar.xz", hasher.finish()));
+    let pack = sh.create_dir(cache()?)?.join(format!("gdal-{:016x}.tar.xz", hasher.finish()));
     if pack.exists() {
         return Ok(pack);
     }
@@ -49,7 +48,7 @@ pub fn cached(project: &Project, program: &Path, effort: Effort) -> Result<PathB
     copy(project, &contents, &scratch.path().join(HOME))?;
     let tar = tar(project, scratch.path())?;
     let partial = pack.with_extension(std::process::id().to_string());
-    compress(&tar[..tar.len() - END_OF_TAR], effort, File::create(&partial)?)?;
+    compress(&tar[..tar.len() - END_OF_TAR], File::create(&partial)?)?;
     fs::rename(partial, &pack)?;
     Ok(pack)
 }

@@ -18,7 +18,7 @@ pub(super) const NO_TOOLKIT: (&str, &str) = ("CUDA_LIBRARY_PATH", "/usr");
 
 pub(super) fn run(project: &Project, steps: &mut Steps) -> Result<()> {
     let folder = project.sh.create_temp_dir()?;
-    let archive = dist::archive(project, true, dist::Effort::Hasty, folder.path())?;
+    let archive = dist::archive(project, true, &format!("--release {HASTE}"), folder.path())?;
     let scratch = Scratch::new(project)?;
     let sh = &project.sh;
     let _outside = sh.push_dir(scratch.path(""));

@@ -8,7 +8,7 @@ use xshell::{Cmd, TempDir, cmd};
 use crate::project::Project;
 
 /// Optimising the same code once more would take minutes, and show nothing of how it is installed.
-pub const HASTE: &str = "--config=profile.release.package.rasterkern.opt-level=0";
+pub(super) const HASTE: &str = "--config=profile.release.package.rasterkern.opt-level=0";
 
 /// Without the workspace's profile, every dependency would be compiled again.
 pub(super) const SAME_PROFILE: &str = "--config=profile.release.strip=true";
