@@ -14,6 +14,7 @@ pub fn register(suite: &mut Suite) {
     suite.once(every_format_reads_back_the_same);
     suite.once(formats_that_cannot_work_are_refused);
     suite.once(options_that_change_cells_are_told_of);
+    suite.once(options_that_change_cells_keep_the_layout);
     suite.once(grid_crs_and_registration_are_kept);
     suite.once(statistics_and_palettes_are_dropped);
     suite.once(names_may_hold_anything);
@@ -126,6 +127,25 @@ fn options_that_change_cells_are_told_of() -> Outcome {
         read_band(folder.path("out.tif"), 1)?.values.iter().filter(|it| it.is_nan()).count(),
         3
     );
+    Ok(())
+}
+
+fn options_that_change_cells_keep_the_layout() -> Outcome {
+    let folder = Folder::new();
+    for (bands, interleave) in [(3, "PIXEL"), (4, "PIXEL"), (5, "BAND")] {
+        Fixture::new(Size::new(2, 1)).write(folder.path("in.tif"), &vec![1_u8; 2 * bands])?;
+        let layouts = ["COMPRESS=PACKBITS", "NBITS=7"].map(|option| -> Outcome<_> {
+            folder.run(&format!("add in.tif 0 -o out.tif --overwrite --co {option}")).succeeds();
+            let out = Dataset::open(folder.path("out.tif"))?;
+            let colours =
+                Vec::from_iter(out.rasterbands().flatten().map(|it| it.color_interpretation()));
+            Ok((out.metadata_item("INTERLEAVE", "IMAGE_STRUCTURE"), colours))
+        });
+        let [direct, copied] = layouts;
+        let (direct, copied) = (direct?, copied?);
+        assert_eq!(direct.0.as_deref(), Some(interleave));
+        assert_eq!(copied, direct);
+    }
     Ok(())
 }
 

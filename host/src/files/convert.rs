@@ -33,7 +33,7 @@ pub(super) fn convert(
             ("NUM_THREADS", &threads),
             ("BIGTIFF", "IF_SAFER"),
             ("TILED", "YES"),
-            ("INTERLEAVE", if geotiff::interleaves(format) { "PIXEL" } else { "BAND" }),
+            ("INTERLEAVE", if geotiff::parts_bands(format, blueprint) { "BAND" } else { "PIXEL" }),
         ],
         "JP2OpenJPEG" => &[("REVERSIBLE", "YES"), ("QUALITY", "100")],
         "WEBP" => &[("LOSSLESS", "YES")],

@@ -88,13 +88,13 @@ impl Format {
     pub fn may_round(&self) -> bool {
         let rounding = ["NBITS", "DISCARD_LSB", "MAX_Z_ERROR", "PIXELTYPE", "QUALITY"];
         self.name == "JPEG"
-            || self.compresses_by(&["JPEG", "WEBP", "JXL"])
+            || self.option_is("COMPRESS", &["JPEG", "WEBP", "JXL"])
             || rounding.iter().any(|key| self.option(key).is_some())
     }
 
-    fn compresses_by(&self, methods: &[&str]) -> bool {
-        self.option("COMPRESS")
-            .is_some_and(|own| methods.iter().any(|it| own.eq_ignore_ascii_case(it)))
+    /// Whether an option has one of these values, in any case.
+    pub fn option_is(&self, key: &str, values: &[&str]) -> bool {
+        self.option(key).is_some_and(|own| values.iter().any(|it| own.eq_ignore_ascii_case(it)))
     }
 
     /// Whether a raster in it is a folder.
@@ -134,7 +134,7 @@ impl Format {
         let listed =
             self.driver().ok().and_then(|driver| driver.metadata_item("DMD_CREATIONDATATYPES", ""));
         let takes_only_bytes =
-            self.compresses_by(&["JPEG", "WEBP"]) && self.option("NBITS").is_none();
+            self.option_is("COMPRESS", &["JPEG", "WEBP"]) && self.option("NBITS").is_none();
         let stores = |cell_type: CellType| match (&*self.name, &listed) {
             // What these drivers list is not what they keep.
             ("GTiff" | "COG", _) => cell_type == CellType::Byte || !takes_only_bytes,

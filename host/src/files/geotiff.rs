@@ -31,8 +31,14 @@ pub(super) fn is_yes(value: &str) -> bool {
 
 /// Whether these options need all bands of a tile at once.
 pub(super) fn interleaves(format: &Format) -> bool {
-    let is = |key, value| format.option(key).is_some_and(|own| own.eq_ignore_ascii_case(value));
-    is("INTERLEAVE", "PIXEL") || is("PHOTOMETRIC", "YCBCR") || is("COMPRESS", "WEBP")
+    format.option_is("INTERLEAVE", &["PIXEL"])
+        || format.option_is("PHOTOMETRIC", &["YCBCR"])
+        || format.option_is("COMPRESS", &["WEBP"])
+}
+
+/// Whether each band gets tiles of its own.
+pub(super) fn parts_bands(format: &Format, blueprint: &Blueprint) -> bool {
+    (blueprint.bands_in_turn || blueprint.labels.bands() > MOST_INTERLEAVED) && !interleaves(format)
 }
 
 /// A file with all that the blueprint says but no cells, and the size of its blocks.
@@ -73,7 +79,7 @@ fn create_blank(path: &Path, format: &Format, blueprint: &Blueprint) -> Result<D
         defaults
             .push(("PHOTOMETRIC", if blueprint.labels.is_rgb() { "RGB" } else { "MINISBLACK" }));
     }
-    if (blueprint.bands_in_turn || bands > MOST_INTERLEAVED) && !interleaves(format) {
+    if parts_bands(format, blueprint) {
         defaults.push(("INTERLEAVE", "BAND"));
     }
     let code = band::type_code(cell_type).unwrap_or_else(|| {

@@ -52,7 +52,7 @@ pub(super) fn check(
     if let (Some(kind), None) = (ours.placement.kind(), theirs.placement.kind()) {
         loses(kind);
     }
-    if !may_round && is_exact(original, copy)? || !in_place {
+    if (is_exact(original, copy)? && !may_round) || !in_place {
         return Ok(());
     }
     let mut changes = Changes::default();

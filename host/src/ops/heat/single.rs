@@ -7,7 +7,6 @@ use kernels_gpu::heat::{Layout, Role};
 
 use super::gpu::Plan;
 use super::pace::Pace;
-
 use super::state::State;
 use super::{HeatOptions, cpu, gpu, too_hot_error};
 use crate::device::Backend;
