@@ -38,9 +38,9 @@ vectorized! {
     unsafe fn run_items<P: Pass>(pass: P, items: Range<usize>) {
         for item in items {
             // Otherwise LLVM may vectorise across items instead of lanes, with a gather for each load.
- let item = std::hint::black_box(item);
- // SAFETY: the contract is the same.
- unsafe { pass.run::<LANES>(item, 0) }
+            let item = std::hint::black_box(item);
+            // SAFETY: the contract is the same.
+            unsafe { pass.run::<LANES>(item, 0) }
         }
     }
 }

@@ -64,8 +64,8 @@ pub const CPU_STEPS: usize = 15;
 pub const CPU_SPAN: usize = 256;
 /// The margin of such a strip: at least [`CPU_STEPS`], in whole cache lines.
 pub const CPU_HALO: usize = 16;
-/// Cells that the CPU steps between two checks for subnormal results, once it has met one.
-pub const CPU_CHUNK: usize = 64;
+/// Lanes that the CPU steps between two checks for subnormal results, once it has met one.
+pub const CPU_CHUNK: usize = 16;
 /// The fewest and the most rows that a core takes at a time.
 pub const CPU_BAND_ROWS: (usize, usize) = (32, 512);
 /// How many rows ahead the CPU asks for memory.
@@ -84,7 +84,7 @@ pub const CPU_MATERIAL_SPAN: usize = 128;
 
 const _: () = assert!(CPU_STEPS <= CPU_HALO);
 
-const _: () = assert!(CPU_SPAN.is_multiple_of(CPU_CHUNK));
+const _: () = assert!(CPU_SPAN.is_multiple_of(CPU_CHUNK * LANE_CELLS));
 const _: () = assert!(DOUBLE_HALO.is_multiple_of(LANE_CELLS));
 const _: () = assert!(CPU_DOUBLE_SPAN.is_multiple_of(CPU_DOUBLE_CHUNK));
 const _: () = assert!(MATERIAL_TILE.halo.is_multiple_of(LANE_CELLS));

@@ -37,9 +37,11 @@ impl Watch {
         result
     }
 
+    /// Zero unless a result was subnormal. Vectors of these are merged and tested sooner than those of `bool`.
     #[inline(always)]
-    pub fn saw_subnormal(&self) -> bool {
-        self.least < (LEAST_NORMAL.to_bits() << 1) - 1
+    pub fn alarm(&self) -> u32 {
+        const QUIET: u32 = (LEAST_NORMAL.to_bits() << 1) - 1;
+        self.least.min(QUIET) ^ QUIET
     }
 }
 
@@ -79,7 +81,7 @@ mod tests {
                 assert_eq!(exact.to_bits(), scale(f32::from_bits(expected)).to_bits());
                 let mut watch = Watch::NEW;
                 let quick = watch.mul_add(weight, scale(factor), scale(addend));
-                assert!(watch.saw_subnormal() || quick.to_bits() == exact.to_bits());
+                assert!(watch.alarm() != 0 || quick.to_bits() == exact.to_bits());
             }
         }
     }

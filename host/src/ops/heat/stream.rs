@@ -26,7 +26,7 @@ pub(super) struct Row<T, const SPAN: usize>([T; PAD], pub [T; SPAN], [T; PAD]);
 unsafe impl<T: Pod, const SPAN: usize> Zeroable for Row<T, SPAN> {}
 
 impl<T: Pod, const SPAN: usize> Row<T, SPAN> {
-    /// Each cell's left neighbour, and each one's right.
+    /// The value before each one, and the value after.
     #[inline(always)]
     pub fn beside(&self) -> [&[T; SPAN]; 2] {
         let first = std::ptr::from_ref(self).cast::<T>();
@@ -65,7 +65,8 @@ impl Place {
     #[inline(always)]
     fn prefetch<T: Pod, const SPAN: usize>(&self, cells: &[T], row: usize) {
         let start = row.wrapping_add(CPU_PREFETCH_ROWS).wrapping_mul(self.layout.pitch);
-        for offset in (0..SPAN).step_by(LINE / size_of::<T>()) {
+        // Unless it starts a line, it ends in one more.
+        for offset in (0..SPAN + 1).step_by(LINE / size_of::<T>()) {
             Span::from(cells).prefetch(start.wrapping_add(self.columns.start + offset));
         }
     }
@@ -85,6 +86,14 @@ pub(super) trait Stencil<const SPAN: usize>: Sync {
 
     /// The temperature beyond the border.
     fn blank(&self) -> Self::Cell;
+
+    /// Puts a row's cells in the order in which steps take them.
+    #[inline(always)]
+    fn deinterleave(_cells: &mut [Self::Cell; SPAN]) {}
+
+    /// Puts them back.
+    #[inline(always)]
+    fn interleave(_cells: &mut [Self::Cell; SPAN]) {}
 
     fn keep(&self, place: &Place, kept: &mut Self::Kept);
 
@@ -142,6 +151,7 @@ vectorized! {
                 place.row = (top + turn).wrapping_sub(steps);
                 place.prefetch::<_, SPAN>(after, finished);
                 place.read(before, stencil.blank(), &mut arriving.1);
+                S::deinterleave(&mut arriving.1);
                 stencil.keep(&place, &mut kept[place.row % S::KEPT]);
 
                 for (step, [above, here]) in waiting.iter_mut().take(steps).enumerate() {
@@ -154,6 +164,7 @@ vectorized! {
                     swap(&mut arriving, &mut spare);
                 }
                 if turn >= 2 * steps {
+                    S::interleave(&mut arriving.1);
                     let (cells, out) = (&arriving.1[S::HALO..], &mut after[finished * pitch..][first..pitch]);
                     // A length that is known here is copied without a call.
                     match out.len() >= written {
