@@ -26,6 +26,8 @@ pub(crate) struct Buffer<T> {
 
 enum Storage<T> {
     Host(Vec<T>),
+    /// Those from this index on.
+    Aligned(Vec<T>, usize),
     /// A caller's memory on the host.
     Borrowed(SpanMut<u8>),
     Gpu(gpu::Memory),
@@ -53,6 +55,17 @@ impl<T: Pod + Send + Sync> Buffer<T> {
             buffer.set_bytes(0)?;
         }
         Ok(buffer)
+    }
+
+    /// As [`zeroed`](Self::zeroed), but on the CPU too it starts a line of the cache.
+    pub fn zeroed_in_lines(device: &Device, len: usize) -> Result<Self> {
+        if device.is_gpu() {
+            return Self::zeroed(device, len);
+        }
+        let spare = cpu::LINE / size_of::<T>();
+        let elements: Vec<T> = cpu::zeroed(len.saturating_add(spare))?;
+        let start = elements.as_ptr().align_offset(cpu::LINE).min(spare);
+        Ok(Self { device: device.clone(), len, storage: Storage::Aligned(elements, start) })
     }
 
     pub fn from_slice(device: &Device, elements: &[T]) -> Result<Self> {
@@ -104,6 +117,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     pub fn span(&self) -> Span<T> {
         match &self.storage {
             Storage::Host(elements) => elements.as_slice().into(),
+            Storage::Aligned(elements, start) => elements[*start..][..self.len].into(),
             Storage::Borrowed(bytes) => bytes.read_only().cast(),
             Storage::Gpu(memory) => Span::from_raw(memory.address().cast(), self.len),
         }
@@ -113,6 +127,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
     pub fn span_mut(&mut self) -> SpanMut<T> {
         match &mut self.storage {
             Storage::Host(elements) => elements.as_mut_slice().into(),
+            Storage::Aligned(elements, start) => (&mut elements[*start..][..self.len]).into(),
             Storage::Borrowed(bytes) => bytes.cast(),
             Storage::Gpu(memory) => SpanMut::from_raw(memory.address().cast(), self.len),
         }

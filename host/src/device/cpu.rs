@@ -1,14 +1,19 @@
 //! The CPU as a device: its memory and its vector instructions. Its cores are rayon's.
 
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use bytemuck::Pod;
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use rustix::process::{Resource, getrlimit};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use super::fork;
+use crate::sync::lock;
 use crate::{Error, Result};
+
+/// The bytes in a line of the cache.
+pub(crate) const LINE: usize = 64;
 
 /// Compiles a function once for each generation of vector instructions, and picks one at run time.
 ///
@@ -40,16 +45,12 @@ pub(crate) fn with_threads<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> 
 }
 
 /// Has at most so many of the current pool's threads take `items` in their order, until one fails.
-#[cfg(feature = "files")]
 pub(crate) fn share_out<T, E: Send>(
     items: impl Iterator<Item = T> + Send,
     threads: usize,
     work: impl Fn(T) -> Result<(), E> + Sync,
 ) -> Result<(), E> {
-    use rayon::prelude::*;
-
-    use crate::sync::lock;
-    let items = std::sync::Mutex::new(Some(items.fuse()));
+    let items = Mutex::new(Some(items.fuse()));
     let next = || lock(&items).as_mut()?.next();
     let take =
         |_| std::iter::from_fn(next).try_for_each(&work).inspect_err(|_| *lock(&items) = None);

@@ -15,6 +15,19 @@ use crate::{Device, Result};
 /// # Safety
 /// The parameters meet the contract of [`Pass::run`], and their spans are of buffers on `device`.
 pub(super) unsafe fn run<P: Pass>(device: &Device, pass: P) -> Result<()> {
+    // SAFETY: the contract is the same.
+    unsafe { run_by(device, pass, run_items) }
+}
+
+/// The same, with a loop of the caller's own for the CPU.
+///
+/// # Safety
+/// As [`run`], and that contract is enough for `on_cpu`, which runs just the items that it is given.
+pub(super) unsafe fn run_by<P: Pass>(
+    device: &Device,
+    pass: P,
+    on_cpu: unsafe fn(P, Range<usize>),
+) -> Result<()> {
     let items = pass.items();
     device.dispatch(|backend| match backend {
         Backend::Gpu(gpu) => {
@@ -25,7 +38,7 @@ pub(super) unsafe fn run<P: Pass>(device: &Device, pass: P) -> Result<()> {
             (0..items.div_ceil(P::TASK_ITEMS)).into_par_iter().for_each(|task| {
                 let first = task * P::TASK_ITEMS;
                 // SAFETY: by this function's contract, and each task has other items.
-                unsafe { run_items(pass, first..items.min(first + P::TASK_ITEMS)) }
+                unsafe { on_cpu(pass, first..items.min(first + P::TASK_ITEMS)) }
             });
             Ok(())
         }

@@ -107,7 +107,7 @@ impl Batches<'_> {
         }
         job.stage(Stage::Write, || {
             let (stored, bytes) = (store(values, encoding, options)?, encoding.cell_type.bytes());
-            patches.add(&tiles.pieces(&cells), &stored, bytes)
+            patches.add(tiles, &cells, &stored, bytes)
         })
     }
 }

@@ -8,8 +8,9 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
-use super::tiles::Piece;
+use super::tiles::{Piece, Tiles};
 use crate::files::Staged;
+use crate::ops::fill::{Numbered, Runs};
 use crate::{Error, Result};
 
 /// What precedes a piece's cells in the file: their offset in the window and their length, in bytes.
@@ -34,11 +35,19 @@ impl Patches {
         (self.len, self.index) = (0, HashMap::new());
     }
 
-    /// Keeps the stored `cells` of a set, of `cell_bytes` each.
-    pub fn add(&mut self, pieces: &[Piece], cells: &[u8], cell_bytes: usize) -> Result<()> {
-        for pieces in pieces.chunk_by(|a, b| a.window == b.window) {
-            let mut record = Vec::new();
-            for piece in pieces {
+    /// Keeps the stored `cells` of a `set`, of `cell_bytes` each.
+    pub fn add(
+        &mut self,
+        tiles: &Tiles,
+        set: &Runs,
+        cells: &[u8],
+        cell_bytes: usize,
+    ) -> Result<()> {
+        let (set, windows) = rayon::join(|| Numbered::new(set), || tiles.windows_with(set));
+        let mut record = Vec::new();
+        for window in windows {
+            record.clear();
+            for piece in Piece::all(&set, window) {
                 let header: Header = [piece.offset * cell_bytes, piece.cells * cell_bytes];
                 record.extend_from_slice(bytemuck::bytes_of(&header));
                 record.extend_from_slice(&cells[piece.number * cell_bytes..][..header[1]]);
@@ -46,7 +55,7 @@ impl Patches {
             self.file.write_all_at(&record, self.len).map_err(|error| self.error(error))?;
             let place = self.len..self.len + record.len() as u64;
             self.len = place.end;
-            self.index.entry(pieces[0].window).or_default().push(place);
+            self.index.entry(tiles.number(window)).or_default().push(place);
         }
         Ok(())
     }

@@ -10,24 +10,33 @@ use crate::grid::Window;
 use crate::grid::encoding::Encoding;
 use crate::jobs::engine::{Cache, Cells, Input, Output, Pass, Plan, Slot};
 use crate::jobs::job::Job;
-use crate::ops::fill::{Run, Runs};
+use crate::ops::fill::{Numbered, Rectangle, Run, Runs};
 use crate::{Result, Size};
 
 /// Cells that are checked for a void in one go, with vector instructions.
-const GLANCE: usize = 64;
+const GLANCE: usize = u64::BITS as usize;
 /// The windows in a strip, at the least, for each slot.
 const STRIP_WINDOWS: usize = 4;
 
 /// The part of a set's run that lies in one window.
-#[derive(Clone, Copy)]
 pub(super) struct Piece {
-    /// The window's number.
-    pub window: usize,
     /// The first cell's index in the window.
     pub offset: usize,
     /// The first cell's number in the set.
     pub number: usize,
     pub cells: usize,
+}
+
+impl Piece {
+    pub fn all(set: &Numbered, window: Window) -> impl Iterator<Item = Self> {
+        let area = Rectangle::of_window(window);
+        let piece = move |(run, number): (Run, usize)| Self {
+            offset: area.indices(run).start,
+            number,
+            cells: run.cells(),
+        };
+        set.within(area).map(piece)
+    }
 }
 
 pub(super) struct Tiles<'a> {
@@ -69,11 +78,16 @@ impl<'a> Tiles<'a> {
         window.row / height * self.across() + window.column / width
     }
 
-    fn window(&self, number: usize) -> Window {
+    /// The windows that have some of `cells`.
+    pub fn windows_with(&self, cells: &Runs) -> Vec<Window> {
         let (Size { width, height }, whole) = (self.plan.window, self.size());
-        let (column, row) = (number % self.across() * width, number / self.across() * height);
-        let size = Size::new(width.min(whole.width - column), height.min(whole.height - row));
-        Window { column, row, size }
+        let window = |block: Run| {
+            let (column, row) = (block.start as usize * width, block.row as usize * height);
+            let size = Size::new(width.min(whole.width - column), height.min(whole.height - row));
+            Window { column, row, size }
+        };
+        let blocks = cells.blocks(width as i32, height as i32);
+        blocks.iter().flat_map(|run| run.singles()).map(window).collect()
     }
 
     pub fn read(&self, window: Window) -> Result<Cells> {
@@ -135,18 +149,16 @@ impl<'a> Tiles<'a> {
 
     /// The values of some cells in reading order, with NaN for missing ones.
     pub fn values(&self, cells: &Runs) -> Result<Vec<f64>> {
-        let (pieces, bytes) = (self.pieces(cells), self.encoding.cell_type.bytes());
-        let mut values = cpu::zeroed(cells.cells())?;
-        let mut by_window = pieces.chunk_by(|a, b| a.window == b.window);
-        let windows = by_window.clone().map(|pieces| self.window(pieces[0].window));
+        let (set, windows) = rayon::join(|| Numbered::new(cells), || self.windows_with(cells));
+        let (mut values, bytes) = (cpu::zeroed(cells.cells())?, self.encoding.cell_type.bytes());
         self.stream(
-            windows,
+            windows.into_iter(),
             None,
             0.0,
             |_: &mut Slot<()>| Ok(()),
             |slot| {
                 let (stored, mask) = (slot.inputs[0].stored.host(), slot.inputs[0].mask.host());
-                for piece in by_window.next().unwrap_or_default() {
+                for piece in Piece::all(&set, slot.window) {
                     self.encoding.decode(
                         &stored[piece.offset * bytes..],
                         mask.get(piece.offset..).unwrap_or_default(),
@@ -157,26 +169,6 @@ impl<'a> Tiles<'a> {
             },
         )?;
         Ok(values)
-    }
-
-    /// A set, cut at the windows' edges, window by window.
-    pub fn pieces(&self, cells: &Runs) -> Vec<Piece> {
-        let mut pieces = Vec::with_capacity(cells.len());
-        for (run, first) in cells.iter().zip(cells.numbers()) {
-            let (row, start, end) = (run.row as usize, run.start as usize, run.end as usize);
-            let mut column = start;
-            while column < end {
-                let window = self.number(Window { column, row, size: Size::new(1, 1) });
-                let Window { column: left, row: top, size } = self.window(window);
-                let (offset, number) =
-                    ((row - top) * size.width + column - left, first + column - start);
-                let cells = end.min(left + size.width) - column;
-                pieces.push(Piece { window, offset, number, cells });
-                column += cells;
-            }
-        }
-        pieces.sort_by_key(|piece| piece.window);
-        pieces
     }
 
     /// The missing ones among the `cells` of a window.
@@ -197,9 +189,12 @@ impl<'a> Tiles<'a> {
                     if valid().fold(true, |all, valid| all & valid) {
                         continue;
                     }
-                    match valid().fold(false, |any, valid| any | valid) {
-                        true => (x..).zip(valid()).filter(|cell| !cell.1).for_each(|(x, _)| add(x, y, 1)),
-                        false => add(x, y, cells.len()),
+                    let mut missing = valid().zip(0..).fold(0_u64, |bits, (is, x)| bits | u64::from(!is) << x);
+                    while missing != 0 {
+                        let start = missing.trailing_zeros();
+                        let cells = (missing >> start).trailing_ones();
+                        add(x + start as usize, y, cells as usize);
+                        missing &= u64::MAX.unbounded_shl(start + cells);
                     }
                 }
             }

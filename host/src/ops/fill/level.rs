@@ -8,10 +8,11 @@ use kernels_gpu::fill::link::Link;
 use kernels_gpu::fill::sweep::Shape;
 use kernels_gpu::fill::transfer::{Children, Halving, Parents};
 
+use super::device_runs::DeviceRuns;
 use super::energy::Energy;
 use super::layout::Layout;
 use super::operator::Operator;
-use super::runs::{DeviceRuns, Runs};
+use super::runs::Runs;
 use super::tuning::Smoother;
 use crate::device::Buffer;
 use crate::device::cpu::vectorized;

@@ -6,6 +6,7 @@
 
 mod cost;
 mod delta;
+mod device_runs;
 mod energy;
 mod extent;
 mod layout;
@@ -13,6 +14,7 @@ mod level;
 mod mosaic;
 mod multigrid;
 pub(crate) mod network;
+mod numbered;
 mod operator;
 mod outcome;
 mod outlines;
@@ -28,14 +30,17 @@ mod runs;
 mod solver;
 mod speckle;
 mod survey;
+mod sweep;
 mod tuning;
 mod voids;
 
 use self::energy::Energy;
 pub(crate) use self::mosaic::Mosaic;
+pub(crate) use self::numbered::Numbered;
 pub(crate) use self::outcome::{FEW_CELLS, invention, store};
 pub(crate) use self::patch::Patch;
 pub(crate) use self::problem::{Filled, Problem};
+pub(crate) use self::rectangle::Rectangle;
 pub(crate) use self::runs::{Run, Runs};
 pub(crate) use self::survey::Survey;
 use super::proximity::Shape;

@@ -95,10 +95,15 @@ impl Mosaic {
         gpu_room: u64,
         mut solve: impl FnMut(&Problem, f64) -> Result<()>,
     ) -> Result<()> {
-        let clusters = self.outlines.clusters(&[]);
-        self.check_growing(&clusters)?;
         let held = self.outlines.runs.len() as u64 * HELD_RUN_BYTES;
         let room = Room { host: self.memory.saturating_sub(held), gpu: gpu_room };
+        if let Some(problem) = self.outlines.plan_all(room.host.min(room.gpu)) {
+            solve(&problem, 1.0)?;
+            self.outlines.retain(|_| false);
+            return Ok(());
+        }
+        let clusters = self.outlines.clusters(&[]);
+        self.check_growing(&clusters)?;
         let complete = 0..clusters.complete;
         let total: usize = self.members(&clusters, &complete).map(|(run, _)| run.cells()).sum();
         self.divide(&clusters, complete, room, &mut |problem| {
@@ -152,8 +157,11 @@ impl Mosaic {
         let (is_one, both) = (numbers.len() == 1, room.host.min(room.gpu));
         if least <= if is_one { room.host } else { both } {
             let problem = self.outlines.plan(&runs().collect());
+            if problem.fits(both) {
+                return solve(&problem);
+            }
             // A little speckle can take more in tiles than whole, and a survey counts on the whole.
-            let problem = if problem.fits(both) { problem } else { problem.in_levels() };
+            let problem = problem.in_levels();
             if problem.fits(both) {
                 return solve(&problem);
             } else if is_one && problem.fits(room.host) {

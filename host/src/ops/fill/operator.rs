@@ -59,7 +59,7 @@ pub(super) trait Operator: Sized + Sync {
     fn prolong(levels: &[Self; 2], correction: &Vector, x: &mut Vector) -> Result<()>;
 
     fn zeros(&self) -> Result<Vector> {
-        Ok(Vector(Buffer::zeroed(self.device(), self.len())?))
+        Ok(Vector(Buffer::zeroed_in_lines(self.device(), self.len())?))
     }
 
     fn read(&self, vector: &Vector) -> Span<f64> {

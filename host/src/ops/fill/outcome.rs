@@ -1,5 +1,8 @@
 //! What becomes of a solve's values: cells of the raster's own type, and perhaps a warning.
 
+use rayon::prelude::*;
+
+use super::tuning::BAND_CELLS;
 use super::{FillMethod, FillOptions};
 use crate::device::cpu;
 use crate::grid::encoding::{Encoding, Overflow, integer_range};
@@ -29,7 +32,9 @@ pub(crate) fn store(
         }
     }
     let mut cells = cpu::zeroed(values.len() * cell_type.bytes())?;
-    encoding.encode(&values, Overflow::Saturate, &mut cells);
+    let bands =
+        values.par_chunks(BAND_CELLS).zip(cells.par_chunks_mut(BAND_CELLS * cell_type.bytes()));
+    bands.for_each(|(values, cells)| _ = encoding.encode(values, Overflow::Saturate, cells));
     Ok(cells)
 }
 

@@ -131,6 +131,13 @@ impl Outlines {
         Problem::new(cells, &self.runs, self.size, self.energy, self.borrows)
     }
 
+    /// Plans them all, if all are complete, are to be filled and fit so many `bytes`. Nothing need then tell them apart.
+    pub fn plan_all(&self, bytes: u64) -> Option<Problem> {
+        let are_ready = self.has_all_rows() && !self.enclosed_only && !self.runs.is_empty();
+        let problem = (are_ready && self.least_bytes <= bytes).then(|| self.plan(&self.runs));
+        problem.filter(|problem| problem.fits(bytes))
+    }
+
     /// Forgets all but the runs whose indices `keep` accepts.
     pub fn retain(&mut self, keep: impl Fn(usize) -> bool) {
         self.runs.retain(keep);

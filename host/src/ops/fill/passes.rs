@@ -6,12 +6,14 @@ use kernels_gpu::fill::sweep::{Output, Sweep};
 use kernels_gpu::fill::transfer::{Prolong, Restrict};
 use kernels_gpu::fill::vector::Descend;
 
+use super::device_runs::DeviceRuns;
 use super::level::Level;
 use super::operator::{Operator, Vector};
-use super::runs::{DeviceRuns, Runs};
+use super::runs::Runs;
+use super::sweep;
 use super::tuning::Smoother;
 use crate::device::Buffer;
-use crate::ops::pass::run;
+use crate::ops::pass::{run, run_by};
 use crate::{Device, Result};
 
 impl Level {
@@ -79,7 +81,7 @@ impl Operator for Level {
         let (b, x, out) = (self.read(b), self.read(x), self.write(out));
         let pass = Sweep { matrix: self.matrix(), shape: self.shape, output, step, x, b, out };
         // SAFETY: the vectors are this level's, and `out` is borrowed exclusively.
-        unsafe { run(self.device(), pass) }
+        unsafe { run_by(self.device(), pass, sweep::on_cpu) }
     }
 
     fn descend(

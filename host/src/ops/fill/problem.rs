@@ -74,11 +74,11 @@ impl Problem {
         }
     }
 
-    /// `known` picks the cells that have values among those around `unknown`. Each void shares a side with one.
+    /// `known` picks the cells that have values among those in and around `unknown`. Each void shares a side with one.
     pub(super) fn among(unknown: &Runs, known: impl FnOnce(&Runs) -> Runs, energy: Energy) -> Self {
-        let around = unknown.grown(REACH as i32, REACH as i32).without(unknown);
+        let around = unknown.grown(REACH as i32, REACH as i32);
         let rim = known(&around);
-        let outside = around.without(&rim);
+        let outside = around.without(unknown).without(&rim);
         drop(around);
         let plan = match speckle::is_speckle(unknown, &rim) {
             true => Plan::Speckle(unknown.clone()),

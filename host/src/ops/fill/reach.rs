@@ -6,6 +6,7 @@
 
 use glam::{DVec2, IVec2};
 
+use super::numbered::Numbered;
 use super::patch::Patch;
 use super::problem::Task;
 use super::raster;
@@ -21,7 +22,7 @@ pub(super) fn nearest(rim: &Runs, values: &[f64], wanted: &Runs, task: Task) -> 
         (Rectangle::around(&wanted.union(rim)), in_short_numbers(task.options.ruler()));
     let middle = bounds.start.as_dvec2().midpoint(bounds.end.as_dvec2());
     let distance = f64::from(FIRST_MARGIN) * geometry.cell_size(middle.x, middle.y).max_element();
-    let (mut reach, numbers) = (Reach { rim, geometry, distance }, Vec::from_iter(rim.numbers()));
+    let (mut reach, numbered) = (Reach { rim, geometry, distance }, Numbered::new(rim));
     let (mut far, mut patches, all) = (wanted.clone(), Vec::new(), wanted.cells());
     while !far.is_empty() {
         let (margin, mut found) = (reach.widest_margin(bounds), Vec::new());
@@ -32,8 +33,7 @@ pub(super) fn nearest(rim: &Runs, values: &[f64], wanted: &Runs, task: Task) -> 
                 continue;
             };
             let mut known = cpu::zeroed::<f64>(window.size().cells())?;
-            for (index, run) in window.meeting(rim) {
-                let first = numbers[index] + (run.start - rim[index].start) as usize;
+            for (run, first) in numbered.within(window) {
                 known[window.indices(run)].copy_from_slice(&values[first..][..run.cells()]);
             }
             let nearest = nearest.into_vec()?;

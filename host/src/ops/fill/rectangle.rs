@@ -6,10 +6,11 @@ use glam::IVec2;
 
 use super::runs::{Run, Runs};
 use crate::Size;
+use crate::grid::Window;
 
 /// The cells from `start` up to, but without, `end`.
 #[derive(Clone, Copy)]
-pub(super) struct Rectangle {
+pub(crate) struct Rectangle {
     pub start: IVec2,
     pub end: IVec2,
 }
@@ -21,6 +22,11 @@ impl Rectangle {
             start: IVec2::new(columns.start, rows.start),
             end: IVec2::new(columns.end, rows.end),
         }
+    }
+
+    pub fn of_window(Window { column, row, size }: Window) -> Self {
+        let start = IVec2::new(column as i32, row as i32);
+        Self { start, end: start + IVec2::new(size.width as i32, size.height as i32) }
     }
 
     /// The rectangles of a lattice that have some of `cells`, in reading order.

@@ -4,12 +4,9 @@
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
-use kernels_gpu::fill::runs::{NumberedRun, RunSet};
 use rayon::prelude::*;
 
 use super::tuning::BAND_RUNS;
-use crate::device::Buffer;
-use crate::{Device, Result};
 
 /// The cells of `row` from `start` up to, but without, `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -261,37 +258,6 @@ impl Runs {
     pub fn pairs(&self, other: &Self, down: i32, slack: i32, visit: impl FnMut(usize, usize)) {
         pairs(self, other, down, slack, visit);
     }
-
-    /// The bytes of this set, on the host and on the device together.
-    pub fn bytes(&self) -> usize {
-        self.len() * (size_of::<Run>() + size_of::<NumberedRun>())
-            + self.rows().len() * size_of::<u32>()
-    }
-
-    /// A copy that kernels can search. The set must have fewer than 2³² cells.
-    pub fn upload(&self, device: &Device) -> Result<DeviceRuns> {
-        let cells = u32::try_from(self.cells()).expect("a problem's size is checked");
-        let numbered = |(&Run { row, start, end }, first): (&Run, usize)| NumberedRun {
-            row,
-            start,
-            end,
-            first: first as u32,
-        };
-        let (rows, mut next) = (self.rows(), 0);
-        let row_start = |row| {
-            next += self[next..].iter().take_while(|run| run.row < row).count();
-            next as u32
-        };
-        Ok(DeviceRuns {
-            runs: Buffer::from_vec(
-                device,
-                self.iter().zip(self.numbers()).map(numbered).collect(),
-            )?,
-            row_starts: Buffer::from_vec(device, (rows.start..=rows.end).map(row_start).collect())?,
-            top: rows.start,
-            cells,
-        })
-    }
 }
 
 /// Calls `visit` with the indices of each of `own` and each of `other` that it would overlap, if it were `down`
@@ -327,21 +293,6 @@ fn meeting(runs: &[Run], probe: Run, next: &mut usize) -> Range<usize> {
     *next += runs[*next..].iter().take_while(ended).count();
     let begun = |run: &&Run| run.row == probe.row && run.start < probe.end;
     *next..*next + runs[*next..].iter().take_while(begun).count()
-}
-
-/// [`Runs`] in a device's memory.
-pub(crate) struct DeviceRuns {
-    runs: Buffer<NumberedRun>,
-    row_starts: Buffer<u32>,
-    top: i32,
-    cells: u32,
-}
-
-impl DeviceRuns {
-    pub fn set(&self) -> RunSet {
-        let Self { top, cells, .. } = *self;
-        RunSet { runs: self.runs.span(), row_starts: self.row_starts.span(), top, cells }
-    }
 }
 
 #[cfg(test)]

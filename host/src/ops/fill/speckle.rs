@@ -4,6 +4,8 @@
 //! coarse levels, while the unknowns beyond are held at their latest values. A tile that disagrees with its
 //! neighbours along their seams is solved again. That is the alternating method of Schwarz (1870).
 
+use std::sync::Mutex;
+
 use glam::IVec2;
 use kernels_gpu::fill::level::REACH;
 use kernels_gpu::fill::sweep::Shape;
@@ -12,6 +14,7 @@ use rayon::prelude::*;
 use super::energy::Energy;
 use super::layout::Layout;
 use super::level::Level;
+use super::numbered::Numbered;
 use super::operator::{Operator, Vector};
 use super::patch::Patch;
 use super::rectangle::Rectangle;
@@ -22,6 +25,7 @@ use super::tuning::{
     SPECKLE_SHARE, SPECKLE_SQUARE, SPECKLE_TILE,
 };
 use crate::device::cpu;
+use crate::sync::lock;
 use crate::{Device, Error, Result};
 
 /// The most bytes that a core takes for a cell of its tile.
@@ -60,25 +64,6 @@ fn workers(unknown: &Runs) -> usize {
     (unknown.cells() / CELLS_PER_WORKER).clamp(2, 64)
 }
 
-/// A set with a value for each cell, from which rectangles can be cut.
-struct Sheet<'a> {
-    cells: &'a Runs,
-    numbers: Vec<u32>,
-}
-
-impl<'a> Sheet<'a> {
-    fn new(cells: &'a Runs) -> Self {
-        Self { cells, numbers: cells.numbers().map(|number| number as u32).collect() }
-    }
-
-    /// The parts of its runs in a rectangle, each with the number of its first cell.
-    fn within(&self, area: Rectangle) -> impl Iterator<Item = (Run, usize)> {
-        area.meeting(self.cells).map(|(index, run)| {
-            (run, self.numbers[index] as usize + (run.start - self.cells[index].start) as usize)
-        })
-    }
-}
-
 /// What a tile's solve has found.
 struct Outcome {
     /// For its own unknowns, in reading order.
@@ -98,26 +83,35 @@ pub(super) fn solve(
 ) -> Result<(Vec<f64>, Convergence)> {
     let (tiles, workers) =
         (Rectangle::tiles(unknown, IVec2::splat(SPECKLE_TILE)), workers(unknown));
-    let (unknown, rim) = rayon::join(|| Sheet::new(unknown), || Sheet::new(rim));
-    let (mut values, mut seams) =
-        (cpu::zeroed(unknown.cells.cells())?, vec![Vec::new(); tiles.len()]);
+    let (unknown, rim) = rayon::join(|| Numbered::new(unknown), || Numbered::new(rim));
+    let mut values = cpu::zeroed(unknown.cells.cells())?;
     let (mut due, mut convergence) = (Vec::from_iter(0..tiles.len()), Convergence::default());
+    let mut seams = vec![Vec::new(); tiles.len()];
+    let scene = Scene { unknown: &unknown, latest: None, rim: &rim, rim_values, outside, goal };
     for round in 0.. {
-        let (latest, share) = if round == 0 {
-            (None, (tiles.len() as f64).recip())
-        } else {
-            (Some(&values[..]), 0.0)
-        };
-        let scene = Scene { unknown: &unknown, latest, rim: &rim, rim_values, outside, goal };
-        let solve = |&tile: &usize| (goal.progress)(share).and_then(|()| scene.solve(tiles[tile]));
-        let outcomes = due.par_iter().with_min_len(due.len() / workers).map(solve);
-        for (&tile, outcome) in due.iter().zip(outcomes.collect::<Result<Vec<_>>>()?) {
+        let mut keep = |values: &mut [f64], tile: usize, outcome: Outcome| {
             let mut own = &outcome.values[..];
-            for (run, first) in unknown.within(tiles[tile]) {
+            unknown.within(tiles[tile]).for_each(|(run, first)| {
                 values[first..][..run.cells()]
                     .copy_from_slice(own.split_off(..run.cells()).unwrap_or_default());
-            }
+            });
             (seams[tile], convergence) = (outcome.seam, convergence.merged(outcome.convergence));
+        };
+        if round == 0 {
+            // No tile reads another's values yet, so each is kept at once.
+            let keep = Mutex::new(|tile, outcome| keep(&mut values, tile, outcome));
+            cpu::share_out(due.iter(), workers, |&tile| {
+                (goal.progress)((tiles.len() as f64).recip())?;
+                scene.solve(tiles[tile]).map(|outcome| lock(&keep)(tile, outcome))
+            })?;
+        } else {
+            let (scene, outcomes) =
+                (Scene { latest: Some(&values), ..scene }, Mutex::new(Vec::new()));
+            cpu::share_out(due.iter(), workers, |&tile| {
+                (goal.progress)(0.0)?;
+                scene.solve(tiles[tile]).map(|outcome| lock(&outcomes).push((tile, outcome)))
+            })?;
+            lock(&outcomes).drain(..).for_each(|(tile, outcome)| keep(&mut values, tile, outcome));
         }
 
         let gap = |seam: &Vec<(usize, f64)>| {
@@ -143,11 +137,12 @@ pub(super) fn solve(
 }
 
 /// What the tiles of one round work from.
+#[derive(Clone, Copy)]
 struct Scene<'a> {
-    unknown: &'a Sheet<'a>,
+    unknown: &'a Numbered<'a>,
     /// The unknowns' values, after the first round.
     latest: Option<&'a [f64]>,
-    rim: &'a Sheet<'a>,
+    rim: &'a Numbered<'a>,
     rim_values: &'a [f64],
     outside: &'a Runs,
     goal: Goal<'a>,
@@ -157,19 +152,20 @@ impl Scene<'_> {
     fn solve(&self, tile: Rectangle) -> Result<Outcome> {
         let (area, reach) = (tile.grown(IVec2::splat(SPECKLE_MARGIN)), IVec2::splat(REACH as i32));
         let around = area.grown(reach);
-        let nearby = Vec::from_iter(self.unknown.within(around));
-        let own = || {
-            nearby.iter().filter_map(|&(run, first)| {
-                area.part_of(run).map(|part| (part, first + (part.start - run.start) as usize))
-            })
-        };
+        let mut nearby = Vec::new();
+        self.unknown.within(around).for_each(|part| nearby.push(part));
+        let own = Vec::from_iter(nearby.iter().filter_map(|&(run, first)| {
+            area.part_of(run).map(|part| (part, first + (part.start - run.start) as usize))
+        }));
         let (unknown, outside): (Runs, _) =
-            (own().map(|(run, _)| run).collect(), around.crop(self.outside));
+            (own.iter().map(|&(run, _)| run).collect(), around.crop(self.outside));
         let held = self.held(area, &nearby);
         let Goal { energy, tolerance, last_resort, .. } = self.goal;
         let is_membrane = energy.shape() == Shape::Cross;
-        let (least, greatest) =
-            held.values.iter().fold((f64::MAX, f64::MIN), |(a, b), &it| (it.min(a), it.max(b)));
+        let held_values = held.iter().flat_map(|patch| &patch.values);
+        let (least, greatest) = held_values.fold((f64::MAX, f64::MIN), |(a, b), &it| {
+            (if it < a { it } else { a }, if it > b { it } else { b })
+        });
 
         let layouts = [Layout::single(unknown, &outside)];
         let levels = Level::hierarchy(
@@ -180,44 +176,48 @@ impl Scene<'_> {
             if is_membrane { SPECKLE_MEMBRANE } else { SPECKLE_PLATE },
         )?;
         let start = load(&levels[0], &layouts[0], &held)?;
-        let (solution, convergence) =
+        let (mut solution, convergence) =
             solver::solve(&levels, start, SPECKLE_SHARE * tolerance, last_resort, &|_| Ok(()))?;
-        let (solution, mut solved) = (solution.0.into_vec()?, Vec::new());
-        layouts[0]
-            .places(&layouts[0].unknown, |_, _, place| solved.extend_from_slice(&solution[place]));
+        let solution = solution.0.host_mut()?;
         if is_membrane {
-            solved.iter_mut().for_each(|value| *value = value.clamp(least, greatest));
+            solution.iter_mut().for_each(|value| *value = value.clamp(least, greatest));
         }
 
-        let (mut outcome, mut solved) =
-            (Outcome { values: Vec::new(), seam: Vec::new(), convergence }, solved.into_iter());
-        for (run, first) in own() {
-            for ((column, number), value) in (run.start..run.end).zip(first..).zip(&mut solved) {
+        let mut outcome = Outcome { values: Vec::new(), seam: Vec::new(), convergence };
+        let seam = tile.grown(reach);
+        layouts[0].places(&layouts[0].unknown, |index, _, place| {
+            let ((run, first), values) = (own[index], &solution[place]);
+            if tile.part_of(run) == Some(run) {
+                return outcome.values.extend_from_slice(values);
+            }
+            for ((column, number), &value) in (run.start..).zip(first..).zip(values) {
                 let cell = IVec2::new(column, run.row);
                 if tile.has(cell) {
                     outcome.values.push(value);
-                } else if tile.grown(reach).has(cell) {
+                } else if seam.has(cell) {
                     outcome.seam.push((number, value));
                 }
             }
-        }
+        });
         Ok(outcome)
     }
 
     /// The rim within reach of an area, and those of the unknowns `nearby` that are round it. At first they are guessed.
-    fn held(&self, area: Rectangle, nearby: &[(Run, usize)]) -> Patch {
+    fn held(&self, area: Rectangle, nearby: &[(Run, usize)]) -> [Patch; 2] {
         fn cut(parts: impl Iterator<Item = (Run, usize)>, values: &[f64]) -> Patch {
             let mut patch = Patch::default();
-            for (run, first) in parts {
+            parts.for_each(|(run, first)| {
                 patch.cells.push(run);
                 patch.values.extend(&values[first..][..run.cells()]);
-            }
+            });
             patch
         }
         let rim = cut(self.rim.within(area.grown(IVec2::splat(REACH as i32))), self.rim_values);
-        let frame = Runs::from_iter(nearby.iter().map(|&(run, _)| run)).without(&area.cells());
+        let sticking_out =
+            || nearby.iter().copied().filter(|&(run, _)| area.part_of(run) != Some(run));
+        let frame = Runs::from_iter(sticking_out().map(|(run, _)| run)).without(&area.cells());
         let frame = match self.latest {
-            Some(latest) => cut(nearby.iter().copied(), latest).within(&frame),
+            Some(latest) => cut(sticking_out(), latest).within(&frame),
             None => {
                 let levels = frame
                     .iter()
@@ -226,23 +226,26 @@ impl Scene<'_> {
                 Patch { values: levels.collect(), cells: frame }
             }
         };
-        Patch::joined(&[rim, frame])
+        [rim, frame]
     }
 }
 
 /// The right-hand side and a first guess. [`Level::load`] would search for each segment's rim, and here every
 /// segment has one, so it is quicker to lay the rim into a vector.
-fn load(level: &Level, layout: &Layout, held: &Patch) -> Result<[Vector; 2]> {
+fn load(level: &Level, layout: &Layout, held: &[Patch; 2]) -> Result<[Vector; 2]> {
     let ([mut rim, mut right_side], mut guess) = ([level.zeros()?, level.zeros()?], level.zeros()?);
-    let (cells, numbers) = (rim.0.host_mut()?, Vec::from_iter(held.cells.numbers()));
-    layout.places(&held.cells, |run, before, place| {
-        cells[place]
-            .iter_mut()
-            .zip(&held.values[numbers[run] + before..])
-            .for_each(|(cell, &value)| *cell = value);
-    });
+    let cells = rim.0.host_mut()?;
+    for patch in held {
+        let numbers = Vec::from_iter(patch.cells.numbers());
+        layout.places(&patch.cells, |run, before, place| {
+            cells[place]
+                .iter_mut()
+                .zip(&patch.values[numbers[run] + before..])
+                .for_each(|(cell, &value)| *cell = value);
+        });
+    }
     level.residual(&guess, &rim, &mut right_side)?;
-    let (cells, guesses) = (guess.0.host_mut()?, guesses(&layout.unknown, held));
+    let (cells, guesses) = (guess.0.host_mut()?, guesses(&layout.unknown, &held[0]));
     layout.places(&layout.unknown, |run, _, place| cells[place].fill(guesses[run]));
     Ok([right_side, guess])
 }

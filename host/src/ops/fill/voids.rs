@@ -81,13 +81,14 @@ impl Parts {
 
 /// Puts two runs in one part, given the links from run `first` on.
 fn join(links: &mut [u32], first: usize, a: usize, b: usize) {
-    let [a, b] = [a, b].map(|mut run| {
+    let mut root = |mut run: usize| {
         while links[run - first] as usize != run {
             links[run - first] = links[links[run - first] as usize - first];
             run = links[run - first] as usize;
         }
         run
-    });
+    };
+    let (a, b) = (root(a), root(b));
     links[a.max(b) - first] = a.min(b) as u32;
 }
 

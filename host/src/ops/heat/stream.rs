@@ -10,12 +10,10 @@ use kernels_gpu::heat::Layout;
 use kernels_gpu::heat::tuning::{CPU_BAND_ROWS, CPU_PREFETCH_ROWS, CPU_STEPS};
 use rayon::prelude::*;
 
-use crate::device::cpu::vectorized;
+use crate::device::cpu::{LINE, vectorized};
 
 /// Cells on either side of a row, so that its ends have neighbours to read.
 const PAD: usize = 16;
-/// The bytes in a line of the cache.
-const LINE: usize = 64;
 
 /// The values across a strip of `SPAN` cells.
 #[derive(Clone, Copy)]
