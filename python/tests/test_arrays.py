@@ -168,3 +168,30 @@ if os.fork() == 0:
 assert os.wait()[1] == 0
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
+def test_a_forked_child_does_not_wait_for_its_parents_threads():
+    """Each input is large enough for its operation's plans and checks to be shared among cores."""
+    script = """
+import os, signal, sys
+sys.path.insert(0, sys.argv[1])
+import numpy as np, rasterkern as rk
+from support import CALLS, assert_same
+cells = np.random.default_rng(1).random((600, 600), np.float32) + 1
+cells[cells < 1.5] = np.nan
+gaps = np.ma.masked_array(np.full((1200, 1200), 7, np.int16), True)
+gaps[::20] = 7
+calls = [lambda call=call: call(cells, device="cpu") for call in CALLS.values()] + [
+    lambda: rk.cost(np.nan_to_num(cells), sources=cells > 1.999, device="cpu"),
+    lambda: rk.fill(gaps, method="laplace", device="cpu"),
+    lambda: rk.heat(np.resize(cells, (1, 270_000)), steps=500, device="cpu"),
+]
+in_parent = [call() for call in calls]
+if os.fork() == 0:
+    signal.alarm(120)
+    for call, expected in zip(calls, in_parent):
+        assert_same(call(), expected)
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", script, os.path.dirname(__file__)], check=True)

@@ -30,11 +30,16 @@ macro_rules! vectorized {
 }
 pub(crate) use vectorized;
 
-/// Runs `work` where rayon has threads. Those of its global pool are gone after a fork.
+/// Whether rayon has threads here. Those of its global pool are gone after a fork, and work that is split waits for ever.
+pub(crate) fn has_threads() -> bool {
+    fork::generation() == 0 || rayon::current_thread_index().is_some()
+}
+
+/// Runs `work` where rayon [has threads](has_threads).
 pub(crate) fn with_threads<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     /// One for each generation, so that no child inherits one that is half made.
     static POOLS: [OnceLock<Option<ThreadPool>>; 16] = [const { OnceLock::new() }; 16];
-    if fork::generation() == 0 || rayon::current_thread_index().is_some() {
+    if has_threads() {
         return work();
     }
     let start = || ThreadPoolBuilder::new().build().ok();

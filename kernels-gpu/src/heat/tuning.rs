@@ -67,7 +67,7 @@ pub const CPU_HALO: usize = 16;
 /// Lanes that the CPU steps between two checks for subnormal results, once it has met one.
 pub const CPU_CHUNK: usize = 16;
 /// The fewest and the most rows that a core takes at a time.
-pub const CPU_BAND_ROWS: (usize, usize) = (32, 512);
+pub const CPU_BAND_ROWS: (usize, usize) = (32, 1024);
 /// How many rows ahead the CPU asks for memory.
 pub const CPU_PREFETCH_ROWS: usize = 2;
 

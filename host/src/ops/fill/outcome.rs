@@ -34,7 +34,10 @@ pub(crate) fn store(
     let mut cells = cpu::zeroed(values.len() * cell_type.bytes())?;
     let bands =
         values.par_chunks(BAND_CELLS).zip(cells.par_chunks_mut(BAND_CELLS * cell_type.bytes()));
-    bands.for_each(|(values, cells)| _ = encoding.encode(values, Overflow::Saturate, cells));
+    cpu::with_threads(|| {
+        bands.for_each(|(values, cells)| _ = encoding.encode(values, Overflow::Saturate, cells));
+        Ok(())
+    })?;
     Ok(cells)
 }
 

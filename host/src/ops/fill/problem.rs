@@ -18,7 +18,7 @@ use super::speckle::{self, Goal};
 use super::tuning::{MEMBRANE, PLATE, ROUNDING};
 use super::voids::Parts;
 use super::{FillMethod, FillOptions, FillReport, delta};
-use crate::device::Buffer;
+use crate::device::{Buffer, cpu};
 use crate::{Device, Error, Result, Size};
 
 /// Voids to solve together. Nothing here depends on the raster's other cells, or on its size.
@@ -236,8 +236,9 @@ impl Problem {
         };
         let goal = Goal { energy, tolerance: options.tolerance, last_resort, progress };
         if self.is_speckle() {
-            let (all, convergence) =
-                speckle::solve(self.unknown(), &self.rim, &rim_values, &self.outside, goal)?;
+            let (all, convergence) = cpu::with_threads(|| {
+                speckle::solve(self.unknown(), &self.rim, &rim_values, &self.outside, goal)
+            })?;
             let values = if wanted.cells() == all.len() {
                 all
             } else {

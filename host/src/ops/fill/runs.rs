@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
 use super::tuning::BAND_RUNS;
+use crate::device::cpu;
 
 /// The cells of `row` from `start` up to, but without, `end`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -131,8 +132,8 @@ impl Runs {
 
     /// The rows that cut it into bands of many runs each, at multiples of `step`, with one beyond either end.
     pub fn cuts(&self, step: i32) -> Vec<i32> {
-        let inner =
-            self.iter().step_by(BAND_RUNS).skip(1).map(|run| run.row - run.row.rem_euclid(step));
+        let band = if cpu::has_threads() { BAND_RUNS } else { usize::MAX };
+        let inner = self.iter().step_by(band).skip(1).map(|run| run.row - run.row.rem_euclid(step));
         let mut cuts = Vec::from_iter([i32::MIN].into_iter().chain(inner).chain([i32::MAX]));
         cuts.dedup();
         cuts

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::HeatOptions;
 use super::pace::Pace;
+use crate::device::cpu;
 use crate::grid::Window;
 use crate::{Result, Size};
 
@@ -149,6 +150,7 @@ impl Audit {
     /// the noise, so blocks of all sizes are tried, each merged from four of the size before.
     fn finds_loss(&self, counts: impl Fn(&Block, f64) -> bool + Sync) -> bool {
         let (all, mut merged) = (squares(self.size), Cow::Borrowed(&self.last[..]));
+        let task = if cpu::has_threads() { TASK } else { usize::MAX };
         (0..=all.width.max(all.height).ilog2()).any(|level| {
             let blocks = |level: u32| {
                 Size::new(all.width.div_ceil(1 << level), all.height.div_ceil(1 << level))
@@ -170,12 +172,12 @@ impl Audit {
                 };
                 merged = (0..blocks(level).cells())
                     .into_par_iter()
-                    .with_min_len(TASK)
+                    .with_min_len(task)
                     .map(merge)
                     .collect::<Vec<_>>()
                     .into();
             }
-            merged.par_iter().with_min_len(TASK).enumerate().any(|(index, reading)| {
+            merged.par_iter().with_min_len(task).enumerate().any(|(index, reading)| {
                 let block = within(index, level, all);
                 self.loss(&block, *reading).is_some_and(|lost| counts(&block, lost))
             })
