@@ -177,7 +177,7 @@ impl<T: Pod + Send + Sync> Buffer<T> {
         Ok(elements)
     }
 
-    /// As [`to_vec`](Self::to_vec), without a copy on the CPU.
+    /// As [`to_vec`](Self::to_vec), without a copy if the elements are a whole `Vec`.
     pub fn into_vec(self) -> Result<Vec<T>> {
         match self.storage {
             Storage::Host(elements) => Ok(elements),

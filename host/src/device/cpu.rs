@@ -30,7 +30,8 @@ macro_rules! vectorized {
 }
 pub(crate) use vectorized;
 
-/// Whether rayon has threads here. Those of its global pool are gone after a fork, and work that is split waits for ever.
+/// Whether rayon has threads here. Those of its global pool are gone after a fork, so work that
+/// is split waits for ever. An iterator of a single task runs on the caller's thread.
 pub(crate) fn has_threads() -> bool {
     fork::generation() == 0 || rayon::current_thread_index().is_some()
 }

@@ -31,6 +31,9 @@ pub enum Output {
 }
 
 /// One product of a level's matrix and a vector. An item is a segment.
+///
+/// [`LevelPass::run_on`] asks less here: it fetches no segment, and uses its own one's row only to find a shared
+/// stencil. So that row may be counted in any table that has the stencil.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Sweep {

@@ -131,6 +131,7 @@ impl Runs {
     }
 
     /// The rows that cut it into bands of many runs each, at multiples of `step`, with one beyond either end.
+    /// Where rayon has no threads there is one band, which it runs on the caller's.
     pub fn cuts(&self, step: i32) -> Vec<i32> {
         let band = if cpu::has_threads() { BAND_RUNS } else { usize::MAX };
         let inner = self.iter().step_by(band).skip(1).map(|run| run.row - run.row.rem_euclid(step));

@@ -31,8 +31,8 @@ vectorized! {
 /// As [`on_cpu`].
 #[inline(always)]
 unsafe fn by_rows(pass: Sweep, Range { start: mut item, end }: Range<usize>) {
-    // SAFETY: the items are segments, and one that has an unknown is in a row with a stencil. The matrix that is
-    // made of that has a single row, numbered 0, and so has each segment that is given with it.
+    // SAFETY: the items are segments, and one that has an unknown is in a row with a stencil. A `Sweep` may be
+    // given that stencil alone, as row 0.
     unsafe {
         while item < end {
             let mut segment = pass.matrix.segment(item);

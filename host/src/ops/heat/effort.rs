@@ -6,7 +6,7 @@ use super::{Duration, HeatOptions, HeatScene, seam, steady};
 use crate::device::choice::Cost;
 use crate::{Error, Result, Size};
 
-/// Steps of single cells a second, on one core and on a GPU. See docs/performance.md.
+/// Steps of single cells a second, on one core and on a GPU. See docs/performance.md, whose CPUs lie well to either side.
 const CORE_RATE: f64 = 3.5e9;
 const GPU_RATE: f64 = 1500e9;
 /// How many times longer a step takes in `f64`.
