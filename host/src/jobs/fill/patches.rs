@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use super::tiles::{Piece, Tiles};
 use crate::files::Staged;
-use crate::ops::fill::{Numbered, Runs};
+use crate::ops::fill::Runs;
 use crate::{Error, Result};
 
 /// What precedes a piece's cells in the file: their offset in the window and their length, in bytes.
@@ -43,7 +43,7 @@ impl Patches {
         cells: &[u8],
         cell_bytes: usize,
     ) -> Result<()> {
-        let (set, windows) = rayon::join(|| Numbered::new(set), || tiles.windows_with(set));
+        let (set, windows) = tiles.cut(set);
         let mut record = Vec::new();
         for window in windows {
             record.clear();

@@ -78,16 +78,17 @@ impl<'a> Tiles<'a> {
         window.row / height * self.across() + window.column / width
     }
 
-    /// The windows that have some of `cells`.
-    pub fn windows_with(&self, cells: &Runs) -> Vec<Window> {
-        let (Size { width, height }, whole) = (self.plan.window, self.size());
-        let window = |block: Run| {
-            let (column, row) = (block.start as usize * width, block.row as usize * height);
-            let size = Size::new(width.min(whole.width - column), height.min(whole.height - row));
-            Window { column, row, size }
+    /// A set, ready to be cut into [pieces](Piece::all), and the windows that have some.
+    pub fn cut<'b>(&self, cells: &'b Runs) -> (Numbered<'b>, Vec<Window>) {
+        let Rectangle { end: side, .. } = Rectangle::of_window(Window::whole(self.plan.window));
+        let whole = Rectangle::of_window(Window::whole(self.size()));
+        let (set, tiles) = rayon::join(|| Numbered::new(cells), || Rectangle::tiles(cells, side));
+        let window = |tile: Rectangle| Window {
+            column: tile.start.x as usize,
+            row: tile.start.y as usize,
+            size: tile.within(whole).size(),
         };
-        let blocks = cells.blocks(width as i32, height as i32);
-        blocks.iter().flat_map(|run| run.singles()).map(window).collect()
+        (set, tiles.into_iter().map(window).collect())
     }
 
     pub fn read(&self, window: Window) -> Result<Cells> {
@@ -149,7 +150,7 @@ impl<'a> Tiles<'a> {
 
     /// The values of some cells in reading order, with NaN for missing ones.
     pub fn values(&self, cells: &Runs) -> Result<Vec<f64>> {
-        let (set, windows) = rayon::join(|| Numbered::new(cells), || self.windows_with(cells));
+        let (set, windows) = self.cut(cells);
         let (mut values, bytes) = (cpu::zeroed(cells.cells())?, self.encoding.cell_type.bytes());
         self.stream(
             windows.into_iter(),

@@ -5,6 +5,7 @@ use std::fmt;
 use glam::IVec2;
 use kernels_gpu::fill::level::REACH;
 
+use super::rectangle::Rectangle;
 use super::runs::{Run, Runs};
 use super::voids::Parts;
 use crate::grid::Window;
@@ -65,9 +66,8 @@ impl Extent {
     }
 
     /// Every cell of a window.
-    pub fn of_window(Window { column, row, size }: Window) -> Self {
-        let (start, end) = (column as i32, (column + size.width) as i32);
-        Self::of((row..row + size.height).map(|row| Run { row: row as i32, start, end }))
+    pub fn of_window(window: Window) -> Self {
+        Self::of(Rectangle::of_window(window).runs())
     }
 
     /// As [`Self::of`], with the voids counted.

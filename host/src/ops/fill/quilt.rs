@@ -4,7 +4,8 @@
 
 use kernels_gpu::fill::level::REACH;
 
-use super::runs::{Run, Runs};
+use super::rectangle::Rectangle;
+use super::runs::Runs;
 use super::voids::Parts;
 use crate::Size;
 use crate::grid::Window;
@@ -18,9 +19,7 @@ pub(crate) struct Region {
 
 impl Region {
     pub fn cells(self) -> Runs {
-        let Window { column, row, size } = self.window;
-        let (start, end) = (column as i32, (column + size.width) as i32);
-        (row..row + size.height).map(|row| Run { row: row as i32, start, end }).collect()
+        Rectangle::of_window(self.window).cells()
     }
 
     /// Its cells that are within reach of the rest of the raster.

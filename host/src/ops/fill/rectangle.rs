@@ -55,10 +55,13 @@ impl Rectangle {
         (part.start < part.end && (self.start.y..self.end.y).contains(&run.row)).then_some(part)
     }
 
+    /// One for each row.
+    pub fn runs(self) -> impl Iterator<Item = Run> + Clone {
+        (self.start.y..self.end.y).map(move |row| Run { row, start: self.start.x, end: self.end.x })
+    }
+
     pub fn cells(self) -> Runs {
-        (self.start.y..self.end.y)
-            .map(|row| Run { row, start: self.start.x, end: self.end.x })
-            .collect()
+        self.runs().collect()
     }
 
     pub fn size(self) -> Size {
