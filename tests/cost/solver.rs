@@ -28,6 +28,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(what_cannot_be_solved_is_refused);
     suite.on_each_device(a_crowd_of_sources_is_each_by_itself);
     suite.on_gpu(the_gpu_has_the_bits_of_the_cpu);
+    suite.needing(&[Need::RealGpu], |suite| suite.on_gpu(racing_warps_lose_no_offer));
 }
 
 const METHODS: [CostMethod; 2] = [CostMethod::Smooth, CostMethod::Graph];
@@ -316,6 +317,19 @@ fn the_gpu_has_the_bits_of_the_cpu(gpu: &Device) -> Outcome {
             solve(device, size, &rough(size, round as u64), &sources, &options)
         };
         assert_identical(&on(gpu)?, &on(&Device::cpu())?);
+    }
+    Ok(())
+}
+
+/// The front has more cells than a GPU has threads at once.
+fn racing_warps_lose_no_offer(gpu: &Device) -> Outcome {
+    let (size, mut random) = (Size::new(3000, 3000), fastrand::Rng::with_seed(4));
+    let friction = Vec::from_iter((0..size.cells()).map(|_| 1.0 + 9.0 * random.f32()));
+    let sources = Vec::from_iter((0..1000).map(|_| [random.usize(..3000), random.usize(..3000)]));
+    let on = |device: &Device| solve(device, size, &friction, &sources, &CostOptions::new(UNIT));
+    let expected = on(&Device::cpu())?;
+    for _ in 0..10 {
+        assert_identical(&on(gpu)?, &expected);
     }
     Ok(())
 }

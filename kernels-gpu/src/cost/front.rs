@@ -3,6 +3,12 @@
 //! The *front* is a list of cells that have fallen. In each *hop*, those within a band above the least take their
 //! turns, with a thread for each neighbour, and the neighbours that fall join the front. The band is kept as wide
 //! as it can be while few cells fall again after their turn.
+//!
+//! Of two ends of a fan that fall and take their turns in one hop, one must see the other's new cost. A fence would
+//! see to that, at the price of a fifth of the run. Instead such a *fresh* cell reads its neighbours with an atomic
+//! minimum that lowers nothing. The GPU performs the atomics on a cell one at a time, and a turn starts only once its
+//! fall has returned, so the end that fell later finds the other fallen. PTX would let a compiler that knew the
+//! operand make a plain read of it, and so the operand is a parameter.
 
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
@@ -30,10 +36,14 @@ const GROUPS: u32 = WARP_SIZE / 8;
 const DUE: u32 = 64;
 /// Those that it gathers before it adds them to the next front.
 const STAGED: u32 = 192;
-/// The most passes for each *chunk*, which is the part of the front that a warp reads at once.
-const PASSES: u32 = 5;
-/// The cells that may fall again for each turn.
-const WASTE: f32 = 0.05;
+/// The most passes for a full *chunk*, which is the part of the front that a warp reads at once.
+const PASSES: u32 = 6;
+/// The cells that may fall again for each turn: while warps have time to spare, and once each has over two chunks.
+const WASTE: [f32; 2] = [0.08, 0.01];
+/// The first band, as a share of the least cost.
+const FIRST_BAND: f64 = 1.0 / 1024.0;
+/// Set in an entry's column as its cell falls, and cleared when a later hop reads it.
+const FRESH: u32 = 1 << 31;
 /// A block's shared memory.
 pub const SHARED_BYTES: usize = (WARPS * (DUE + STAGED + 2)) as usize * size_of::<Entry>();
 
@@ -57,8 +67,10 @@ impl Tally {
         Self { entries: 0, least: UNREACHED.to_bits(), band: 0.0, turns: 0, beyond: 0, padding: 0 };
 
     #[inline(always)]
-    fn next_band(&self) -> f64 {
-        let (allowed, again) = (self.turns as u32 as f32 * WASTE, (self.turns >> 32) as u32 as f32);
+    fn next_band(&self, warps: u32) -> f64 {
+        let waste =
+            if self.entries > u64::from(2 * WARP_SIZE * warps) { WASTE[1] } else { WASTE[0] };
+        let (allowed, again) = (self.turns as u32 as f32 * waste, (self.turns >> 32) as u32 as f32);
         let factor = match () {
             () if again > 2.0 * allowed => 0.75,
             () if again > allowed => 0.95,
@@ -66,12 +78,13 @@ impl Tally {
             () if again > 0.0 => 1.05,
             () => 1.5,
         };
-        (self.band * factor).max(f64::from_bits(self.least) * f64::EPSILON)
+        let narrowest = if self.band == 0.0 { FIRST_BAND } else { f64::EPSILON };
+        (self.band * factor).max(f64::from_bits(self.least) * narrowest)
     }
 }
 
 /// It is *sound* if its field is, there are [`TALLIES`] tallies, and `front` holds the entries of its own, which are
-/// cells of the field and no more than `next` has room for.
+/// cells of the field but for their columns' top bits, and no more than `next` has room for.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Hop {
@@ -83,6 +96,8 @@ pub struct Hop {
     pub turn: usize,
     /// For [`COST_WAKE`]: the indices of the first cell, and of the one after the last.
     pub woken: [usize; 2],
+    /// The bits of [`UNREACHED`], for the minimum that lowers nothing.
+    pub unreached: u64,
 }
 
 impl Hop {
@@ -161,9 +176,8 @@ struct Warp<'a> {
 
 impl Warp<'_> {
     /// Has each thread's entry, if it `is_real`, take its turn in this hop if it `may`, and otherwise stages it.
-    /// Returns whether any is due.
     #[inline(always)]
-    unsafe fn put(&mut self, entry: Entry, is_real: bool, may: bool) -> bool {
+    unsafe fn put(&mut self, entry: Entry, is_real: bool, may: bool) {
         // SAFETY: each slot is one thread's, and there is room for an entry from each thread.
         unsafe {
             let is_due = is_real
@@ -192,7 +206,6 @@ impl Warp<'_> {
                     0,
                 ));
             }
-            due != 0
         }
     }
 
@@ -238,6 +251,7 @@ impl Warp<'_> {
         /// For each neighbour, in four bits: 1 more than its columns to the right. Its rows down are those two before it.
         const RIGHT: u32 = 0x2100_0122;
         let (field, lane) = (&self.hop.field, warp::lane_id());
+        let (is_fresh, column) = (column & FRESH != 0, column & !FRESH);
         let [right, down] =
             [RIGHT, RIGHT.rotate_left(8)].map(|digits| (digits >> (lane % 8 * 4) & 3) as i32 - 1);
         let (width, x, y) = (
@@ -258,15 +272,20 @@ impl Warp<'_> {
         let address = |index: usize| field.costs.cast::<u64>().as_ptr().wrapping_add(index);
         // SAFETY: the field has both cells, and its costs are touched only atomically.
         unsafe {
-            let read = |index| {
-                (
-                    field.ground(index),
-                    f64::from_bits(atomic_load_64_device(address(index), Relaxed)),
-                )
-            };
-            let (own, to, stencil) = (read(index), read(near), field.stencil::<u8>(y as usize));
+            // Nothing that is read is used until all is asked for, so the waits for memory overlap.
+            let stencil = field.stencil::<u8>(y as usize);
             let length = stencil.cast::<f32>().get(back);
-            let to = if is_within { to } else { (Ground::BARRIER, UNREACHED) };
+            let read =
+                |index| (field.stored(index), atomic_load_64_device(address(index), Relaxed));
+            let ((own, latest), (to, mut bits)) = (read(index), read(near));
+            if is_real & is_fresh & field.is_smooth {
+                bits = atomic_fetch_min_u64_device(address(near), Relaxed, self.hop.unreached);
+            }
+            let own = (Ground::new(own[0], own[1]), cost);
+            let to = match is_within {
+                true => (Ground::new(to[0], to[1]), f64::from_bits(bits)),
+                false => (Ground::BARRIER, UNREACHED),
+            };
             // The neighbour's fans on both sides of this cell. Their other ends are this cell's neighbours too.
             let (is_side, mut others) = (lane % 2 == 0, [to; 2]);
             unrolled!(for turn in 0..2 => {
@@ -276,8 +295,11 @@ impl Warp<'_> {
             });
             let is_cut_off = !is_side & others[0].0.is_barrier() & others[1].0.is_barrier();
             // A cell that has fallen further has another entry.
-            let is_open =
-                is_real & (own.1 == cost) & (cost < to.1) & !to.0.is_barrier() & !is_cut_off;
+            let is_open = is_real
+                & (cost <= f64::from_bits(latest))
+                & (cost < to.1)
+                & !to.0.is_barrier()
+                & !is_cut_off;
             let lesser = |a: f64, b: f64| if b < a { b } else { a };
             let current = lesser(to.1, field.limit);
             let mut best = lesser(current, by_edge(field.effort, length, own, to.0));
@@ -307,7 +329,11 @@ impl Warp<'_> {
                 && best < current
                 && best.to_bits()
                     < atomic_fetch_min_u64_device(address(near), Relaxed, best.to_bits());
-            (Entry { cost: best, cell: [x, y] }, has_fallen, has_fallen & (to.1 <= self.horizon))
+            (
+                Entry { cost: best, cell: [x | FRESH, y] },
+                has_fallen,
+                has_fallen & (to.1 <= self.horizon),
+            )
         }
     }
 
@@ -322,11 +348,7 @@ impl Warp<'_> {
             self.taken = self.due.min(self.taken + GROUPS);
             self.again += warp::ballot(is_again).count_ones();
             warp::sync_warp();
-            // Of two ends of a fan that fall in one hop, one must see the other in its turn.
-            if self.put(fallen, has_fallen, may) {
-                thread::device_fence();
-                warp::sync_warp();
-            }
+            self.put(fallen, has_fallen, may);
         }
     }
 
@@ -391,20 +413,23 @@ unsafe fn lower<const IS_LEVEL: bool>(mut hop: Hop) {
     // SAFETY: by this function's contract. No thread writes the hop's own tally, or reads what one writes of the others.
     unsafe {
         let [tally] = Span::from_raw(hop.tally(0), 1).load(0);
-        let (entries, band) = (tally.entries as usize, tally.next_band());
+        let (entries, band) = (tally.entries as usize, tally.next_band(warps));
         if thread::block_idx_x() == 0 && thread::thread_idx_x() == 0 {
             ((*hop.tally(1)).band, *hop.tally(2)) = (band, Tally::EMPTY);
         }
         // A turn takes one entry and makes up to eight, which the next front must hold.
         let affordable =
             ((hop.next.len() - entries) / (8 * GROUPS as usize)).min(u32::MAX as usize) as u32;
-        let chunks = (entries.div_ceil(WARP_SIZE as usize) as u32)
+        let fewest = (entries.div_ceil(WARP_SIZE as usize) as u32)
             .max((entries / 8).min(warps.min(affordable / 8) as usize) as u32);
-        if thread::block_idx_x() * WARPS >= chunks {
+        if thread::block_idx_x() * WARPS >= fewest {
             return;
         }
+        // A hop lasts as long as its busiest warp, so all get equally many.
+        let chunks = if fewest > warps { fewest.next_multiple_of(warps) } else { fewest };
         // A front of a few cells is a corridor, which one warp may as well follow for a long way.
-        let passes = if chunks <= WARPS { 32 * PASSES } else { PASSES }.min(affordable / chunks);
+        let passes = if chunks <= WARPS { 32 * PASSES } else { (PASSES * fewest).div_ceil(chunks) }
+            .min(affordable / chunks);
         let shared = dynamic_shared_mem::<Entry>();
         let (horizon, ring) = (
             f64::from_bits(tally.least) + band,
@@ -424,9 +449,10 @@ unsafe fn lower<const IS_LEVEL: bool>(mut hop: Hop) {
         let (mut chunk, mut allowed) = (thread::block_idx_x() * WARPS + own, 0);
         while chunk < chunks {
             // From all over the front, since cells that are due come in clumps.
-            let index =
-                ((lane / 2) as usize * chunks as usize + chunk as usize) * 2 + lane as usize % 2;
-            warp.put(hop.front.load::<1>(index.min(entries - 1))[0], index < entries, true);
+            let index = lane as usize * chunks as usize + chunk as usize;
+            let [mut entry] = hop.front.load(index.min(entries - 1));
+            entry.cell[0] &= !FRESH;
+            warp.put(entry, index < entries, true);
             (chunk, allowed) = (chunk + warps, allowed + passes);
             while allowed > 0 && warp.due - warp.taken >= if chunk < chunks { GROUPS } else { 1 } {
                 allowed -= 1;

@@ -265,12 +265,21 @@ impl Field {
     /// The field is sound, and has this cell.
     #[inline(always)]
     pub unsafe fn ground(&self, index: usize) -> Ground {
+        // SAFETY: the contract is the same.
+        let [friction, height] = unsafe { self.stored(index) };
+        Ground::new(friction, height)
+    }
+
+    /// A cell's friction and height as they stand.
+    ///
+    /// # Safety
+    /// As [`ground`](Self::ground).
+    #[inline(always)]
+    unsafe fn stored(&self, index: usize) -> [f32; 2] {
         // SAFETY: by this function's contract.
         unsafe {
-            Ground::new(
-                self.friction.get(index),
-                if self.effort == Effort::Level { 0.0 } else { self.heights.get(index) },
-            )
+            let height = if self.effort == Effort::Level { 0.0 } else { self.heights.get(index) };
+            [self.friction.get(index), height]
         }
     }
 

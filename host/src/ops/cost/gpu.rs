@@ -7,7 +7,7 @@ use kernels_gpu::cost::front::{
     BLOCK, COST_LOWER, COST_LOWER_LEVEL, COST_WAKE, Hop, SHARED_BYTES, TALLIES, Tally,
 };
 use kernels_gpu::cost::start::{self, COST_DRAW, COST_MARK, Census, Start};
-use kernels_gpu::cost::{Effort, Entry, Field};
+use kernels_gpu::cost::{Effort, Entry, Field, UNREACHED};
 
 use super::patch::Progress;
 use crate::device::Buffer;
@@ -54,6 +54,7 @@ pub(super) unsafe fn lower(
         tallies: tallies.span_mut(),
         turn,
         woken: [0; 2],
+        unreached: UNREACHED.to_bits(),
     };
     let (mut front, mut tallies, mut entries) = loop {
         let (mut front, mut tallies) = (
@@ -74,11 +75,13 @@ pub(super) unsafe fn lower(
         }
     };
     let mut next = Buffer::for_output(device, room)?;
+    // In its first batch a front can grow hundreds of times over.
+    let mut expected = entries.max(field.size.cells() / 64);
     while entries > 0 {
         progress(0.0)?;
         // A front that fills its room only gives fewer turns.
         room = if 3 * entries > room { 4 * entries } else { room };
-        let blocks = (entries / 16 + 8).min(resident);
+        let blocks = (expected / 16 + 8).min(resident);
         for turn in 0..BATCH {
             if next.len() < room {
                 next = Buffer::for_output(device, room)?;
@@ -91,6 +94,7 @@ pub(super) unsafe fn lower(
             std::mem::swap(&mut front, &mut next);
         }
         entries = tallies.to_vec()?[0].entries as usize;
+        expected = entries;
     }
     Ok(())
 }
