@@ -14,12 +14,14 @@ use super::{Scope, Update, target};
 /// Makes a relaxed access as strong as `ordering`.
 #[inline(always)]
 fn ordered<T>(ordering: Ordering, scope: Scope, access: impl FnOnce() -> T) -> T {
-    if !matches!(ordering, Ordering::Relaxed | Ordering::Acquire) {
-        target::fence(scope);
+    match ordering {
+        Ordering::Relaxed | Ordering::Acquire => {}
+        Ordering::Release | Ordering::AcqRel => target::light_fence(scope),
+        _ => target::fence(scope),
     }
     let seen = access();
     if !matches!(ordering, Ordering::Relaxed | Ordering::Release) {
-        target::fence(scope);
+        target::light_fence(scope);
     }
     seen
 }
@@ -77,7 +79,12 @@ macro_rules! scoped {
         #[inline(always)]
         pub unsafe fn [<atomic_load_ $bits _ $scope>](address: *mut $T, ordering: Ordering) -> $T {
             // SAFETY: the contract is the same.
-            ordered(ordering, Scope::$Scope, || unsafe { target::load_atomic(address, Scope::$Scope) })
+            unsafe {
+                match ordering {
+                    Ordering::Acquire => target::load_acquire(address, Scope::$Scope),
+                    _ => ordered(ordering, Scope::$Scope, || target::load_atomic(address, Scope::$Scope)),
+                }
+            }
         }
 
         /// Writes a word.

@@ -118,13 +118,20 @@ pub(super) fn fence(scope: Scope) {
     unsafe { in_scope!(scope, "fence.sc", ";") }
 }
 
+/// One that only acquires and releases.
+#[inline(always)]
+pub(super) fn light_fence(scope: Scope) {
+    // SAFETY: a fence has no precondition.
+    unsafe { in_scope!(scope, "fence.acq_rel", ";") }
+}
+
 #[inline(always)]
 pub(super) fn nanosleep(nanoseconds: u32) {
     // SAFETY: sleeping has no precondition.
     unsafe { asm!("nanosleep.u32 {};", in(reg32) nanoseconds, options(nostack)) }
 }
 
-/// A relaxed access to the `T` at an address, by one instruction for four bytes and another for eight.
+/// An access to the `T` at an address, by one instruction for four bytes and another for eight.
 macro_rules! access {
     ($scope:expr, $head:literal, $narrow:literal | $wide:literal, $tail:literal, $address:expr $(, $value:expr)*) => {{
         use bytemuck::cast;
@@ -191,6 +198,14 @@ pub(super) unsafe fn compare_and_swap<T: Cell>(address: *mut T, old: T, new: T, 
 pub(super) unsafe fn load_atomic<T: Cell>(address: *mut T, scope: Scope) -> T {
     // SAFETY: the contract is the same.
     unsafe { access!(scope, "ld.relaxed", ".b32" | ".b64", " {}, [{}];", address) }
+}
+
+/// # Safety
+/// The contract of [`atomic`](super::atomic).
+#[inline(always)]
+pub(super) unsafe fn load_acquire<T: Cell>(address: *mut T, scope: Scope) -> T {
+    // SAFETY: the contract is the same.
+    unsafe { access!(scope, "ld.acquire", ".b32" | ".b64", " {}, [{}];", address) }
 }
 
 #[inline(always)]

@@ -143,7 +143,11 @@ unsafe fn atomics(p: Atomics) {
         atomic_fetch_max_u32_device(narrow(2), Acquire, index);
         atomic_fetch_or_u32_device(narrow(3), Release, 1 << (index % 20));
         atomic_fetch_xor_u32_device(narrow(4), AcqRel, index);
-        let mut seen = atomic_load_32_device(narrow(5), Relaxed);
+        let mut seen = match index % 3 {
+            0 => atomic_load_32_device(narrow(5), Relaxed),
+            1 => atomic_load_32_device(narrow(5), Acquire),
+            _ => atomic_load_32_system(narrow(5), Acquire),
+        };
         loop {
             match atomic_compare_and_swap_u32_device(narrow(5), seen, seen + 2, Relaxed) {
                 found if found == seen => break,

@@ -104,6 +104,8 @@ pub(super) fn fence(_: Scope) {
     core::sync::atomic::fence(SeqCst);
 }
 
+pub(super) use self::{fence as light_fence, load_atomic as load_acquire};
+
 pub(super) fn nanosleep(_: u32) {
     give_way();
 }
