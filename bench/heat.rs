@@ -274,7 +274,7 @@ pub fn gpu(bench: &mut Bench) -> Outcome {
     run(
         bench,
         &bench.gpu()?,
-        &[&large[..], &[(1024, Scene), (3601, Blobs), (16384, Materials)]].concat(),
+        &[&large[..], &[(1024, Scene), (1201, Blobs), (3601, Blobs), (16384, Materials)]].concat(),
     )
 }
 

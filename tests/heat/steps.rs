@@ -1,7 +1,7 @@
 //! Runs of so many steps at a given rate.
 
 use fastrand::Rng;
-use rasterkern::{Device, Error, Grid, HeatOptions, HeatRun, HeatScene, Size};
+use rasterkern::{Device, Error, Geometry, Grid, HeatOptions, HeatRun, HeatScene, Precision, Size};
 
 use super::reference::Case;
 use crate::support::{AWKWARD_SIZES, Need, Outcome, Suite, assert_close, assert_identical};
@@ -12,13 +12,17 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(open_ground_beside_frozen_ground_equals_single_steps);
     suite.on_each_device(subnormals_are_kept_exactly);
     suite.on_each_device(grouping_changes_nothing);
+    suite.on_each_device(long_runs_on_small_grids_equal_single_steps);
     suite.on_each_device(no_steps_only_apply_the_sources);
     suite.on_each_device(heat_is_conserved_and_stays_in_range);
     suite.on_each_device(an_even_temperature_stays_exactly);
     suite.on_each_device(a_wall_lets_nothing_through);
     suite.on_each_device(bad_input_is_refused);
     suite.once(the_scene_is_as_documented);
-    suite.needing(&[Need::RealGpu], |suite| suite.on_gpu(large_grids_equal_the_cpu));
+    suite.needing(&[Need::RealGpu], |suite| {
+        suite.on_gpu(large_grids_equal_the_cpu);
+        suite.on_gpu(tiles_wait_for_their_neighbours);
+    });
 }
 
 fn awkward_sizes_match_the_definition(device: &Device) -> Outcome {
@@ -87,6 +91,16 @@ fn grouping_changes_nothing(device: &Device) -> Outcome {
         case.start = case.run(device, HeatOptions::steps(steps, 0.25))?;
     }
     assert_identical(&case.start, &whole);
+    Ok(())
+}
+
+/// A GPU takes 960 steps at most in one launch, and odd and even numbers of rounds end in different planes.
+fn long_runs_on_small_grids_equal_single_steps(device: &Device) -> Outcome {
+    let case = Case::random(Size::new(101, 13), 5, &mut Rng::with_seed(8));
+    for steps in [16, 30, 31, 960, 961, 1000] {
+        let result = case.run(device, HeatOptions::steps(steps, 0.01))?;
+        assert_identical(&result, &case.single_steps(steps, 0.01));
+    }
     Ok(())
 }
 
@@ -197,6 +211,23 @@ fn large_grids_equal_the_cpu(gpu: &Device) -> Outcome {
         [(scene, HeatOptions::steps(2000, 0.25)), (large, HeatOptions::steps(52, 0.21))]
     {
         assert_identical(&case.run(gpu, options)?, &case.run(&Device::cpu(), options)?);
+    }
+    Ok(())
+}
+
+/// With fewer tiles than a GPU has multiprocessors and with more. The emulator never has to wait.
+fn tiles_wait_for_their_neighbours(gpu: &Device) -> Outcome {
+    let mut oblong = HeatOptions::physical(1.0, 6e4, Geometry::planar(20.0, 30.0));
+    oblong.precision = Precision::F32;
+    let mut random = Rng::with_seed(9);
+    for (width, height) in [(300, 200), (40, 3000), (3000, 40), (1201, 1201)] {
+        let case = Case::random(Size::new(width, height), 20, &mut random);
+        for options in [HeatOptions::steps(1000, 0.2), oblong] {
+            let expected = case.run(&Device::cpu(), options)?;
+            for _ in 0..4 {
+                assert_identical(&case.run(gpu, options)?, &expected);
+            }
+        }
     }
     Ok(())
 }

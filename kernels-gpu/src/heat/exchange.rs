@@ -34,7 +34,8 @@ impl<F: Pod> Exchange<F> {
     }
 
     /// # Safety
-    /// The block has [`Self::BYTES`] of shared memory, and `step` counts the exchanges that it has finished.
+    /// The block has [`Self::BYTES`] of shared memory, and `step` counts the exchanges that it has finished since it
+    /// last met for another reason.
     #[inline(always)]
     pub unsafe fn start(first: [F; LANE_CELLS], last: [F; LANE_CELLS], step: u32) -> Self {
         // Steps alternate between two halves, so that one barrier is enough.

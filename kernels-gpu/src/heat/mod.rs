@@ -19,6 +19,7 @@ pub mod rule;
 pub mod strip;
 pub mod survey;
 pub mod sweep;
+pub mod tickets;
 pub mod tile;
 pub mod tuning;
 

@@ -2,24 +2,28 @@
 //!
 //! Each thread owns a patch of cells, with their coefficients, so that odd cells cost no more than ordinary
 //! ones. Lanes pass columns by shuffles, and warps pass rows through shared memory. Each step spoils one more
-//! ring of the halo.
+//! ring of the halo. On a small grid one launch takes many rounds of such steps, by [`tickets`](super::tickets).
 
 use core::array::from_fn;
+
+use bytemuck::Pod;
 
 pub use super::exchange::BLOCK;
 use super::exchange::{Exchange, offset, warp};
 use super::rule::{self, Cross, Rates, Roles};
 use super::sweep::{Cells, Sweep, with_first, with_last};
+use super::tickets::Tickets;
 use super::tuning::{LANE_CELLS, SPAN, TILE_STEPS, TILE_WARPS};
 use super::{Layout, Role};
+use crate::intrinsics::shared::dynamic_shared_mem;
 use crate::intrinsics::warp::{shuffle_down, shuffle_up};
 use crate::intrinsics::{opaque, thread};
 use crate::math::Real;
 use crate::unroll::unrolled;
 use crate::{Size, Span, SpanMut, kernel};
 
-/// The shared memory of a block.
-pub const SHARED_BYTES: usize = Exchange::<f32>::BYTES;
+/// The shared memory of a block: its exchanges, and a ticket.
+pub const SHARED_BYTES: usize = Exchange::<f32>::BYTES + size_of::<u32>();
 
 /// Those of a patch. The first and the last warp's are the halo.
 const ROWS: usize = TILE_STEPS;
@@ -57,11 +61,19 @@ impl Place {
         Self { row, first_index, pitch, rows_inside: rows_left.min(ROWS) as u32 }
     }
 
-    /// The index of the first cell in a row of the patch, unless that is beyond the layout.
+    /// Gives `work` each row of the patch that is in the layout, and a `plane` from its first cell on.
     #[inline(always)]
-    fn index(self, row: usize) -> Option<usize> {
-        let index = self.first_index.wrapping_add(row * self.pitch);
-        ((row as u32) < self.rows_inside).then_some(index)
+    fn for_each_row<T: Pod>(self, plane: SpanMut<T>, mut work: impl FnMut(usize, SpanMut<T>)) {
+        // Otherwise the compiler would work out every row's offset beforehand, and keep it through the steps.
+        let [first, pitch] = [self.first_index, self.pitch].map(|it| opaque(it as u64) as usize);
+        let mut rest = plane.skip(first);
+        unrolled!(for row in 0..ROWS => {
+            if (row as u32) < self.rows_inside {
+                work(row, rest);
+            }
+            rest = rest.skip(pitch);
+        });
+        let _ = rest;
     }
 
     /// Those of the whole patch.
@@ -69,12 +81,10 @@ impl Place {
     /// # Safety
     /// `roles` has the layout's cells.
     #[inline(always)]
-    unsafe fn roles(self, roles: Span<Role>) -> [Roles; ROWS] {
+    unsafe fn roles(self, roles: SpanMut<Role>) -> [Roles; ROWS] {
         let mut own = [Roles::MISSING; ROWS];
-        unrolled!(for row in 0..ROWS => if let Some(index) = self.index(row) {
-            // SAFETY: the cells are in the layout, and aligned.
-            own[row] = unsafe { Roles::read(roles, index) };
-        });
+        // SAFETY: the cells are in the layout, and aligned.
+        self.for_each_row(roles, |row, it| own[row] = unsafe { Roles::read(it.read_only(), 0) });
         own
     }
 }
@@ -180,60 +190,123 @@ impl Stepper for Uneven {
     }
 }
 
-/// Parameters of [`HEAT_TILES`] and [`HEAT_UNEVEN_TILES`].
+/// What every launch on tiles needs.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Params {
     pub layout: Layout,
-    /// The tile of each block. If it is empty, blocks take the tiles of their own numbers.
-    pub tiles: Span<u32>,
     /// The columns of [`tiles`].
     pub across: u32,
-    /// At most [`TILE_STEPS`].
+    /// Those of all rounds together.
     pub steps: u32,
     /// For the even rule.
     pub rate: f32,
     /// For the uneven rule; see [`Rates::MARGIN`].
     pub row_rates: Span<Rates>,
-    pub roles: Span<Role>,
-    pub before: Span<f32>,
-    pub after: SpanMut<f32>,
+    /// They are only read.
+    pub roles: SpanMut<Role>,
+    /// The first round of [`TILE_STEPS`] goes from the first of these planes to the second, the next one back, and so on.
+    pub planes: [SpanMut<f32>; 2],
 }
 
+/// Parameters of a launch of one round, so of at most [`TILE_STEPS`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Once {
+    pub params: Params,
+    /// The tile of each block. If it is empty, blocks take the tiles of their own numbers.
+    pub tiles: Span<u32>,
+}
+
+/// Parameters of a launch of any number.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Rounds {
+    pub params: Params,
+    pub tickets: Tickets,
+}
+
+/// Takes one of the [`tiles`] through one of the rounds that the steps come to.
+///
 /// # Safety
-/// Blocks have [`BLOCK`] threads and [`SHARED_BYTES`], and each has another of the [`tiles`]. The parameters are as their
-/// fields describe. `roles`, `before` and `after` are distinct, and have the layout's cells.
+/// The whole block calls it, and has [`BLOCK`] threads and [`SHARED_BYTES`]. It has met since any earlier call. The
+/// parameters are as their fields describe. `roles` and the planes are distinct, and have the layout's cells. Once
+/// `wait` has returned, no block is writing the cells that the round reads, and none is using those that it writes.
 #[inline(always)]
-unsafe fn step_tile<S: Stepper>(p: Params) {
-    let mut patch = [[S::BLANK; LANE_CELLS]; ROWS];
+unsafe fn step_tile<S: Stepper>(p: &Params, tile: u32, round: u32, wait: impl FnOnce()) {
+    let (mut patch, [first, second]) = ([[S::BLANK; LANE_CELLS]; ROWS], p.planes);
+    let [before, after] = if round.is_multiple_of(2) { [first, second] } else { [second, first] };
+    let place = Place::in_tile(p.layout, p.across, tile);
     // SAFETY: by this function's contract. Every index is in the layout and aligned, every thread
     // takes every step, and a cell is written only by the thread that owns it.
     unsafe {
-        let block = thread::block_idx_x();
-        let tile = if p.tiles.is_empty() { block } else { p.tiles.get(block as usize) };
-        let mut place = Place::in_tile(p.layout, p.across, tile);
         let roles = place.roles(p.roles);
-        unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) {
-            patch[row] = p.before.load(index);
-        });
-        let stepper = S::load(&p, place, roles);
-        for step in 0..p.steps {
+        wait();
+        place.for_each_row(before, |row, cells| patch[row] = cells.read_only().load(0));
+        let stepper = S::load(p, place, roles);
+        for step in 0..(p.steps - round * TILE_STEPS as u32).min(TILE_STEPS as u32) {
             let exchange = Exchange::start(patch[0], patch[ROWS - 1], step);
             stepper.step(&mut patch, exchange);
         }
-        // Otherwise the compiler would keep each row's index through the steps.
-        place.first_index = opaque(place.first_index as u64) as usize;
         if is_own() {
-            unrolled!(for row in 0..ROWS => if let Some(index) = place.index(row) {
-                p.after.store(index, patch[row]);
-            });
+            place.for_each_row(after, |row, cells| cells.store(0, patch[row]));
+        }
+    }
+}
+
+/// # Safety
+/// As [`step_tile`], and each block has another tile.
+#[inline(always)]
+unsafe fn once<S: Stepper>(Once { params, tiles }: Once) {
+    let block = thread::block_idx_x();
+    // SAFETY: by this function's contract. A single round writes nothing that it reads.
+    unsafe {
+        let tile = if tiles.is_empty() { block } else { tiles.get(block as usize) };
+        step_tile::<S>(&params, tile, 0, || ());
+    }
+}
+
+/// # Safety
+/// As [`step_tile`], with [sound](Tickets) tickets for the layout's tiles.
+#[inline(always)]
+unsafe fn rounds<S: Stepper>(Rounds { params, tickets }: Rounds) {
+    let word = dynamic_shared_mem::<u8>().after(Exchange::<f32>::BYTES);
+    let end = params.steps.div_ceil(TILE_STEPS as u32) * tickets.tiles();
+    // SAFETY: by this function's contract. All threads have the same ticket, and waiting for it orders the blocks.
+    unsafe {
+        tickets.draw(word);
+        thread::sync_threads();
+        let mut ticket = word.get(0);
+        thread::sync_threads();
+        while ticket < end {
+            step_tile::<S>(
+                &params,
+                ticket % tickets.tiles(),
+                ticket / tickets.tiles(),
+                #[inline(always)]
+                || {
+                    tickets.draw(word);
+                    tickets.wait(ticket, params.across);
+                },
+            );
+            let next = word.get(0);
+            thread::sync_threads();
+            // No block waits for the last round.
+            if ticket + tickets.tiles() < end {
+                tickets.finish(ticket);
+            }
+            ticket = next;
         }
     }
 }
 
 kernel! {
-    /// Each block takes a tile through some steps of the even rule.
-    pub const HEAT_TILES = heat_tiles(Params) => step_tile::<Even>;
-    /// Each block takes a tile through some steps of the uneven rule.
-    pub const HEAT_UNEVEN_TILES = heat_uneven_tiles(Params) => step_tile::<Uneven>;
+    /// Each block takes a tile through one round of the even rule.
+    pub const HEAT_TILES = heat_tiles(Once) => once::<Even>;
+    /// Likewise, of the uneven rule.
+    pub const HEAT_UNEVEN_TILES = heat_uneven_tiles(Once) => once::<Uneven>;
+    /// Any number of blocks take all tiles through all rounds of the even rule.
+    pub const HEAT_ROUNDS = heat_rounds(Rounds) => rounds::<Even>;
+    /// Likewise, of the uneven rule.
+    pub const HEAT_UNEVEN_ROUNDS = heat_uneven_rounds(Rounds) => rounds::<Uneven>;
 }

@@ -9,6 +9,8 @@ pub const LANE_CELLS: usize = 4;
 pub const SPAN: usize = 32 * LANE_CELLS;
 /// The most steps that a tile takes at once, and the rows that each of its warps owns.
 pub const TILE_STEPS: usize = 15;
+/// The most rounds of those in one launch, which a GPU with a screen must end within seconds.
+pub const TILE_ROUNDS: usize = 64;
 /// Warps that share a tile. With 8, a block has every register of a multiprocessor to itself.
 pub const TILE_WARPS: usize = 8;
 

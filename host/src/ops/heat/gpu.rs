@@ -7,7 +7,10 @@ use kernels_gpu::heat::strip::rules::{
 };
 use kernels_gpu::heat::strip::{self, Rule as StripRule, Strip};
 use kernels_gpu::heat::survey::{self, found};
-use kernels_gpu::heat::tuning::{COPY_BLOCK, LANE_CELLS, ODD_TENTHS, RESIDENT_STRIPS, TILE_STEPS};
+use kernels_gpu::heat::tickets::Tickets;
+use kernels_gpu::heat::tuning::{
+    COPY_BLOCK, LANE_CELLS, ODD_TENTHS, RESIDENT_STRIPS, TILE_ROUNDS, TILE_STEPS,
+};
 use kernels_gpu::heat::{Layout, layout, tile};
 use kernels_gpu::intrinsics::warp::WARP_SIZE;
 use kernels_gpu::{Kernel, Span, SpanMut};
@@ -30,6 +33,8 @@ pub(super) struct Plan {
     strips: Option<[Buffer<Strip>; 2]>,
     /// Those to step, unless that is all.
     tiles: Option<Buffer<u32>>,
+    /// For a small grid, once it has needed them: the counters of its [`Tickets`], and how many have been drawn.
+    tickets: Option<(Buffer<u64>, u64)>,
 }
 
 impl Plan {
@@ -128,7 +133,7 @@ pub(super) fn plan(gpu: &Gpu, state: &mut State) -> Result<Plan> {
     let each = survey(gpu, state, bands)?;
     let findings = each.iter().fold(0, |all, bits| all | bits);
     if !bands.streams {
-        return Ok(Plan { findings, steps: TILE_STEPS, strips: None, tiles: None });
+        return Ok(Plan { findings, steps: TILE_STEPS, strips: None, tiles: None, tickets: None });
     }
     let most = RESIDENT_STRIPS * gpu.card().multiprocessors;
     let [open, mixed] = match is_even {
@@ -148,7 +153,7 @@ pub(super) fn plan(gpu: &Gpu, state: &mut State) -> Result<Plan> {
         // No launch writes the ground that it leaves out.
         state.after.copy_from(&state.before)?;
     }
-    Ok(Plan { findings, steps, strips: Some(strips), tiles })
+    Ok(Plan { findings, steps, strips: Some(strips), tiles, tickets: None })
 }
 
 /// How many strips the GPU works on at once.
@@ -157,15 +162,15 @@ pub(super) fn resident<R: StripRule>(gpu: &Gpu, kernel: Kernel<strip::Params<R>>
 }
 
 /// Queues `steps` steps, by the plan that was made for this state.
-pub(super) fn advance(gpu: &Gpu, state: &mut State, plan: &Plan, mut steps: u64) -> Result<()> {
+pub(super) fn advance(gpu: &Gpu, state: &mut State, plan: &mut Plan, mut steps: u64) -> Result<()> {
     while steps > 0 {
         steps -= match &plan.strips {
             Some(strips) if steps >= plan.steps as u64 => {
                 step_strips(gpu, state, strips).map(|()| plan.steps as u64)?
             }
-            _ => step_tiles(gpu, state, plan.tiles.as_ref(), steps)?,
+            None if steps > TILE_STEPS as u64 => step_rounds(gpu, state, &mut plan.tickets, steps)?,
+            _ => step_tiles(gpu, state, plan.tiles.as_ref(), steps).map(|()| steps)?,
         };
-        state.swap();
     }
     Ok(())
 }
@@ -188,7 +193,9 @@ fn step_strips(gpu: &Gpu, state: &mut State, [open, mixed]: &[Buffer<Strip>; 2])
                 planes,
             ),
         }
-    }
+    }?;
+    state.swap();
+    Ok(())
 }
 
 /// Queues the rule's steps, from one plane of temperatures to the other.
@@ -210,29 +217,66 @@ pub(super) unsafe fn stream<R: StripRule>(
     unsafe { gpu.launch(kernel, launch, &params) }
 }
 
-/// Takes the `live` tiles, or all, through as many of `steps` as one launch can, and says how many.
-fn step_tiles(gpu: &Gpu, state: &mut State, live: Option<&Buffer<u32>>, steps: u64) -> Result<u64> {
-    let (steps, tiles) = (steps.min(TILE_STEPS as u64), tile::tiles(state.layout));
-    let (kernel, rate, row_rates) = match &state.rule {
-        Rule::Even(rate) => (tile::HEAT_TILES, *rate, Span::EMPTY),
-        Rule::Uneven(rates) => (tile::HEAT_UNEVEN_TILES, 0.0, rates.span()),
+/// Takes the `live` tiles, or all, through one round of so many steps.
+fn step_tiles(gpu: &Gpu, state: &mut State, live: Option<&Buffer<u32>>, steps: u64) -> Result<()> {
+    assert!(steps <= TILE_STEPS as u64);
+    let kernel = match state.rule {
+        Rule::Even(_) => tile::HEAT_TILES,
+        Rule::Uneven(_) => tile::HEAT_UNEVEN_TILES,
+    };
+    let blocks = live.map_or(tile::tiles(state.layout).cells(), Buffer::len);
+    let (launch, params) = on_tiles(state, blocks, steps);
+    let once = tile::Once { params, tiles: live.map_or(Span::EMPTY, Buffer::span) };
+    // SAFETY: each block has another of this layout's tiles, and the kernel is the rule's.
+    unsafe { gpu.launch(kernel, launch, &once) }?;
+    state.swap();
+    Ok(())
+}
+
+/// Takes a small grid through as many of `steps` as one launch may, and says how many.
+fn step_rounds(
+    gpu: &Gpu,
+    state: &mut State,
+    tickets: &mut Option<(Buffer<u64>, u64)>,
+    steps: u64,
+) -> Result<u64> {
+    let kernel = match state.rule {
+        Rule::Even(_) => tile::HEAT_ROUNDS,
+        Rule::Uneven(_) => tile::HEAT_UNEVEN_ROUNDS,
+    };
+    let (steps, tiles) =
+        (steps.min((TILE_ROUNDS * TILE_STEPS) as u64), tile::tiles(state.layout).cells());
+    let (rounds, blocks) =
+        ((steps as usize).div_ceil(TILE_STEPS), tiles.min(gpu.card().multiprocessors));
+    let (counters, drawn) = match tickets {
+        Some(tickets) => tickets,
+        None => tickets.insert((Buffer::zeroed(state.device(), tiles + 1)?, 0)),
+    };
+    let draws = u32::try_from(rounds * tiles + blocks).expect("a small grid has few tiles");
+    let (launch, params) = on_tiles(state, blocks, steps);
+    let tickets = Tickets { counters: counters.span_mut(), first: *drawn };
+    // SAFETY: the counters are as the launches so far have left them, and the kernel is the rule's.
+    unsafe { gpu.launch(kernel, launch, &tile::Rounds { params, tickets }) }?;
+    *drawn += u64::from(draws);
+    if rounds % 2 == 1 {
+        state.swap();
+    }
+    Ok(steps)
+}
+
+fn on_tiles(state: &mut State, blocks: usize, steps: u64) -> (Launch, tile::Params) {
+    let (rate, row_rates) = match &state.rule {
+        Rule::Even(rate) => (*rate, Span::EMPTY),
+        Rule::Uneven(rates) => (0.0, rates.span()),
     };
     let params = tile::Params {
         layout: state.layout,
-        tiles: live.map_or(Span::EMPTY, Buffer::span),
-        across: tiles.width as u32,
+        across: tile::tiles(state.layout).width as u32,
         steps: steps as u32,
         rate,
         row_rates,
-        roles: state.roles.span(),
-        before: state.before.span(),
-        after: state.after.span_mut(),
+        roles: state.roles.span_mut(),
+        planes: [state.before.span_mut(), state.after.span_mut()],
     };
-    let launch = Launch {
-        shared_bytes: tile::SHARED_BYTES,
-        ..Launch::blocks(live.map_or(tiles.cells(), Buffer::len), tile::BLOCK)
-    };
-    // SAFETY: each block has another of this layout's tiles, and the kernel and the rates are the rule's.
-    unsafe { gpu.launch(kernel, launch, &params) }?;
-    Ok(steps)
+    (Launch { shared_bytes: tile::SHARED_BYTES, ..Launch::blocks(blocks, tile::BLOCK) }, params)
 }

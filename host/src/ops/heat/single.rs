@@ -55,7 +55,7 @@ impl Single {
     }
 
     pub fn advance(&mut self, steps: u64) -> Result<()> {
-        self.state.device().clone().dispatch(|backend| match (backend, &self.plan) {
+        self.state.device().clone().dispatch(|backend| match (backend, &mut self.plan) {
             (Backend::Gpu(gpu), Some(plan)) => gpu::advance(gpu, &mut self.state, plan, steps),
             _ => cpu::advance(&mut self.state, steps),
         })
