@@ -3,6 +3,7 @@
 import ctypes
 import os
 import signal
+import sys
 
 import numpy as np
 import pytest
@@ -11,10 +12,14 @@ import rasterkern as rk
 from support import needs_gpu, require
 
 require("dask", "distributed")
+import cloudpickle  # noqa: E402
 import dask  # noqa: E402
 import dask.array as da  # noqa: E402
 import psutil  # noqa: E402
 from distributed import Client  # noqa: E402
+
+# A worker that imported this module would start any GPU, and so pass its memory limit.
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 WORKERS, MEMORY_LIMIT, SIDE, CHUNK = 2, 400e6, 20_480, 1024
 TARGETS = np.array([[SIDE - 1, SIDE - 1], [17, 9000], [12_345, 3]])
@@ -122,7 +127,6 @@ def test_a_void_too_large_for_a_worker_is_explained():
 
 @needs_gpu
 def test_workers_use_their_card():
-    # A worker would import this module for a global function, and `support` would start the GPU.
     def has_a_context():
         driver, flags, is_active = ctypes.CDLL("libcuda.so.1"), ctypes.c_uint(), ctypes.c_int()
         driver.cuDevicePrimaryCtxGetState(0, ctypes.byref(flags), ctypes.byref(is_active))

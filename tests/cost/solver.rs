@@ -47,7 +47,9 @@ fn solve(
     sources: &[[usize; 2]],
     options: &CostOptions,
 ) -> rasterkern::Result<Vec<f32>> {
-    let sources = Grid::from_vec(device, size, cells(size, |cell| sources.contains(&cell).into()))?;
+    let mut marks = vec![0; size.cells()];
+    sources.iter().for_each(|[column, row]| marks[row * size.width + column] = 1);
+    let sources = Grid::from_vec(device, size, marks)?;
     cost(&Grid::from_slice(device, size, friction)?, &sources, options)?.into_vec()
 }
 
