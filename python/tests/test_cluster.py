@@ -32,18 +32,22 @@ def cluster(workers, memory_limit):
 
 
 def own_memory():
+    """After a computation, for which Dask imports any CuPy, SciPy and PyArrow that it finds."""
+    rk.add(da.ones((2, 2)), 1, device="cpu").compute(scheduler="sync")
     return psutil.Process().memory_info().rss
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     assert SIDE**2 * 8 >= 4 * WORKERS * MEMORY_LIMIT
+    with cluster(1, None) as unlimited:
+        (taken,) = unlimited.run(own_memory).values()
+    # Dask pauses a worker that is nearly full.
+    if taken > MEMORY_LIMIT / 2:
+        assert not os.environ.get("RASTERKERN_STRICT")
+        pytest.skip(f"the installed packages alone take {taken / 1e6:.0f} MB of a worker's memory")
     spill = {"temporary-directory": str(tmp_path_factory.mktemp("spill"))}
     with dask.config.set(spill), cluster(WORKERS, MEMORY_LIMIT) as client:
-        # Dask imports any CuPy, SciPy and PyArrow that it finds, and pauses a worker that is full.
-        if max(client.run(own_memory).values()) > MEMORY_LIMIT / 2:
-            assert not os.environ.get("RASTERKERN_STRICT")
-            pytest.skip("the installed packages alone take half of a worker's memory")
         yield client
 
 
