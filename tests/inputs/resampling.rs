@@ -12,6 +12,7 @@ pub fn register(suite: &mut Suite) {
     });
     suite.on_each_device(no_kind_of_missing_cell_bleeds_into_an_average);
     suite.once(an_extent_counts_the_ground_of_a_resampled_raster);
+    suite.once(a_format_without_random_access_is_resampled_under_a_halo);
     suite.once(what_cannot_be_resampled_is_refused);
 }
 
@@ -104,6 +105,21 @@ fn every_command_takes_another_grid() -> Outcome {
         assert_agree(&folder, ["ours.tif", "theirs.tif"], 0.0)?;
     }
     Ok(())
+}
+
+fn a_format_without_random_access_is_resampled_under_a_halo() -> Outcome {
+    let (folder, coarse, fine) = (Folder::new(), Size::new(300, 300), Size::new(1500, 1500));
+    let transform = Some([500_000.0, 150.0, 0.0, 4_900_000.0, 0.0, -150.0]);
+    Fixture { nodata: Some(-9999.0), transform, ..Fixture::new(coarse) }
+        .write(folder.path("in.tif"), &hills(coarse))?;
+    Fixture::new(fine).write(folder.path("grid.tif"), &vec![1_u8; fine.cells()])?;
+    folder.run("add in.tif 0 -o in.img").succeeds();
+    for (input, output) in [("in.img", "ours.tif"), ("in.tif", "theirs.tif")] {
+        folder
+            .run(&format!("slope {input} --like grid.tif --resample cubic -o {output}"))
+            .succeeds();
+    }
+    assert_agree(&folder, ["ours.tif", "theirs.tif"], 0.0)
 }
 
 fn no_kind_of_missing_cell_bleeds_into_an_average(device: &Device) -> Outcome {

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::panic::AssertUnwindSafe;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::sync::mpsc::sync_channel;
@@ -78,14 +78,11 @@ impl Handles {
             idle().insert(thread, own);
             outcome
         };
-        let Some(reader) = &self.reader else { return listener.during(on_own_handle) };
-        // `install` would have a worker take up other work meanwhile, and the next read wait for that.
-        let (sender, outcome) = sync_channel(1);
-        let outcome = reader.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(listener.during(on_own_handle))));
-            outcome.recv()
-        });
-        outcome.expect("a panic has been passed on")
+        let work = || listener.during(on_own_handle);
+        match &self.reader {
+            Some(reader) => run_on(reader, work),
+            None => work(),
+        }
     }
 
     /// Runs GDAL calls that read, and blames the file `name` if they fail.
@@ -100,6 +97,27 @@ impl Handles {
             })
         })
     }
+}
+
+/// Sleeps until `thread` has done `work`. In rayon's `install`, or at the end of a scope, a worker would take up
+/// other work meanwhile, which may wait for the very read that it has left.
+fn run_on<T: Send>(thread: &ThreadPool, work: impl FnOnce() -> T + Send) -> T {
+    type Task<'a> = Box<dyn FnOnce() + Send + 'a>;
+    let mut outcome = None;
+    let task: Task = Box::new(|| outcome = Some(catch_unwind(AssertUnwindSafe(work))));
+    // SAFETY: what it borrows outlives it, since `recv` returns only once it has been run or dropped.
+    let task = unsafe { std::mem::transmute::<Task, Task<'static>>(task) };
+    let (sender, ended) = sync_channel(1);
+    thread.spawn(move || {
+        task();
+        let _ = sender.send(());
+    });
+    ended
+        .recv()
+        .ok()
+        .and(outcome)
+        .expect("a pool runs every task")
+        .unwrap_or_else(|it| resume_unwind(it))
 }
 
 fn has_random_access(path: &Path) -> bool {
@@ -120,4 +138,21 @@ fn has_random_access(path: &Path) -> bool {
     // A pipe can be read only once.
     let is_pipe = path.metadata().is_ok_and(|file| !file.is_file());
     !is_pipe && strictly(identify).is_ok_and(|driver| !driver.is_null())
+}
+
+#[test]
+fn a_worker_takes_up_no_other_work_while_it_reads() -> Result<()> {
+    let folder = tempfile::tempdir().expect("a folder");
+    let (path, text) = (
+        folder.path().join("in.asc"),
+        "ncols 1\nnrows 1\nxllcorner 0\nyllcorner 0\ncellsize 1\n7\n",
+    );
+    std::fs::write(&path, text).expect("a file");
+    let (handles, reading) = (Handles::new(&path)?, Mutex::new(()));
+    assert!(!handles.has_random_access());
+    ThreadPoolBuilder::new().num_threads(1).build().expect("a thread").scope(|scope| {
+        let _reading = lock(&reading);
+        scope.spawn(|_| assert!(reading.try_lock().is_ok()));
+        (0..100_000).try_for_each(|_| handles.with(|_| Ok(())))
+    })
 }

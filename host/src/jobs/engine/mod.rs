@@ -41,7 +41,8 @@ impl<'a> Pass<'a> {
     }
 
     /// Reads each window, has `compute` fill its outputs, and writes them. Just before that, `collect`
-    /// sees the windows one at a time. The first failure stops it.
+    /// sees the windows one at a time, behind a lock, so it may use rayon only if it sees them in order.
+    /// The first failure stops it.
     pub fn run<S: Default + Send>(
         self,
         windows: impl Iterator<Item = Window> + Send,

@@ -83,6 +83,7 @@ impl Pieces {
         bands
     }
 
+    /// It must not use rayon, whose other work may wait for this piece.
     fn decode(&self, input: &Input, piece: Window) -> Result<Bands> {
         let (len, mut bands) = (piece.size.cells(), lock(&self.spare).pop().unwrap_or_default());
         bands.resize_with(input.bands.len(), Default::default);
