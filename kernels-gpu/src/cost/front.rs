@@ -6,9 +6,9 @@
 //!
 //! Of two ends of a fan that fall and take their turns in one hop, one must see the other's new cost. A fence would
 //! see to that, at the price of a fifth of the run. Instead such a *fresh* cell reads its neighbours with an atomic
-//! minimum that lowers nothing. The GPU performs the atomics on a cell one at a time, and a turn starts only once its
-//! fall has returned, so the end that fell later finds the other fallen. PTX would let a compiler that knew the
-//! operand make a plain read of it, and so the operand is a parameter.
+//! minimum that lowers nothing, and is a write as well. The GPU performs the atomics on a cell one at a time, and a turn
+//! depends on what its fall returned, as it must go on doing. For both ends to miss each other, those dependencies
+//! would form a cycle, which PTX's memory model forbids by its axiom No Thin Air.
 
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Relaxed;
@@ -84,7 +84,7 @@ impl Tally {
 }
 
 /// It is *sound* if its field is, there are [`TALLIES`] tallies, and `front` holds the entries of its own, which are
-/// cells of the field but for their columns' top bits, and no more than `next` has room for.
+/// cells of the field but for their columns' top bits, and no more than `next` has room for. `unreached` is as it says.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Hop {
@@ -427,6 +427,7 @@ unsafe fn lower<const IS_LEVEL: bool>(mut hop: Hop) {
         }
         // A hop lasts as long as its busiest warp, so all get equally many.
         let chunks = if fewest > warps { fewest.next_multiple_of(warps) } else { fewest };
+        // Where `next` has room for three times the entries, that is still affordable, so the hop gives a turn.
         // A front of a few cells is a corridor, which one warp may as well follow for a long way.
         let passes = if chunks <= WARPS { 32 * PASSES } else { (PASSES * fewest).div_ceil(chunks) }
             .min(affordable / chunks);

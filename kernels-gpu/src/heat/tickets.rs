@@ -24,7 +24,7 @@ use crate::intrinsics::warp::WARP_SIZE;
 pub struct Tickets {
     /// For each tile, one more than the last ticket that it is known to have finished. Then the next ticket to draw.
     pub counters: SpanMut<u64>,
-    /// The launch's first. The methods count from it.
+    /// The first ticket that this launch draws. The methods number its tickets from 0.
     pub first: u64,
 }
 
@@ -63,12 +63,12 @@ impl Tickets {
     /// As [`Tickets`], the block has drawn this one, and the tiles fill such rows.
     #[inline(always)]
     pub(super) unsafe fn wait(self, ticket: u32, across: u32) {
-        let (own, tile) = (thread::thread_idx_x(), ticket % self.tiles());
-        let [column, row] = [tile % across + own % 3, tile / across + own / 3];
+        let (thread, tile) = (thread::thread_idx_x(), ticket % self.tiles());
+        let [column, row] = [tile % across + thread % 3, tile / across + thread / 3];
         let (column, row) = (column.wrapping_sub(1), row.wrapping_sub(1));
         // SAFETY: by this function's contract, and the neighbour is a tile.
         unsafe {
-            if own < 9 && ticket != tile && column < across && row < self.tiles() / across {
+            if thread < 9 && ticket != tile && column < across && row < self.tiles() / across {
                 let neighbour = row * across + column;
                 let awaited = self.first + u64::from(ticket - tile - self.tiles() + neighbour);
                 while atomic_load_64_device(self.counter(neighbour), Acquire) <= awaited {}

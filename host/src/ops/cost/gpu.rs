@@ -79,7 +79,7 @@ pub(super) unsafe fn lower(
     let mut expected = entries.max(field.size.cells() / 64);
     while entries > 0 {
         progress(0.0)?;
-        // A front that fills its room only gives fewer turns.
+        // A front that fills its room only gives fewer turns. With less than this, a whole batch might give none.
         room = if 3 * entries > room { 4 * entries } else { room };
         let blocks = (expected / 16 + 8).min(resident);
         for turn in 0..BATCH {
