@@ -281,6 +281,21 @@ fn elevations_are_in_the_unit_that_the_file_implies() -> Outcome {
     assert_eq!(percent("")?.1, 30.48);
     Fixture { crs: None, transform: None, ..metres }.write(folder.path("dem.tif"), &[0, 30])?;
     percent("")?.0.mentions(&["--cell-size"]);
+    Fixture { crs: None, ..metres }.write(folder.path("dem.tif"), &[0, 30])?;
+    percent("")?.0.succeeds_without_warning();
+    let transform = Some([-72.0, 0.001, 0.0, 45.0, 0.0, -0.001]);
+    Fixture { crs: None, transform, ..metres }.write(folder.path("dem.tif"), &[0, 30])?;
+    percent("")?.0.warns(&["look like degrees", "--input-crs"]);
+    for options in ["--input-crs EPSG:4326", "--cell-size 80", "--z-scale 9e-6"] {
+        percent(options)?.0.succeeds_without_warning();
+    }
+    for command in [
+        "cost 1 --from-cell 0,0 --elevation dem.tif",
+        "calc slope(a) a=dem.tif",
+        "distance dem.tif --slant",
+    ] {
+        folder.run(&format!("{command} -o out.tif --overwrite")).warns(&["look like degrees"]);
+    }
     Ok(())
 }
 
@@ -289,6 +304,8 @@ fn what_cannot_be_measured_is_refused() -> Outcome {
     row.write(folder.path("dem.tif"), &[0; 4])?;
     folder.refuses("hillshade dem.tif -o out.tif --altitude 91", 2, &["from 0 to 90"]);
     folder.refuses("hillshade dem.tif -o out.tif --z-factor 0", 2, &["z factor"]);
+    let unknown = folder.run("slope dem.tif -o out.tif -s 111120");
+    assert!(unknown.status == Some(2) && !unknown.stderr.contains("-- -s"), "{unknown:#?}");
     folder.refuses("slope dem.tif -o out.tif --z-scale -1", 2, &["above 0"]);
     let degrees = |transform| Fixture { transform: Some(transform), crs: Some("EPSG:4326"), ..row };
     degrees([0.0, 1.0, 0.2, 50.0, 0.2, -1.0]).write(folder.path("dem.tif"), &[0; 4])?;

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple, ParamSpec
 
 import numpy as np
@@ -28,6 +29,9 @@ class Kind(NamedTuple):
 SAME, NOWHERE = Kind(), Place()
 
 
+FILE_NAMES = str, PurePath
+
+
 def is_labelled(value: Any) -> bool:
     return is_instance(value, "xarray", "DataArray")
 
@@ -38,7 +42,15 @@ class Inputs:
     def __init__(self, arrays: list[Any], options: Options, lead: int = 0) -> None:
         if not options.keys() <= NAMES:
             unknown, known = sorted(options.keys() - NAMES), ", ".join(sorted(NAMES))
-            raise TypeError(f"There is no keyword {unknown[0]!r}; the common ones are {known}.")
+            raise TypeError(
+                f"There is no keyword {unknown[0]!r}; beside the function's own, there are {known}."
+            )
+        for array in arrays:
+            if isinstance(array, FILE_NAMES):
+                raise TypeError(
+                    f"{array!r} is no array. To read a raster, use `rioxarray.open_rasterio`; "
+                    "vector files need the command line."
+                )
         if len(arrays) > 1 and is_instance(arrays[-1], "xarray", "Dataset"):
             raise TypeError("A Dataset does not go with one array; pass one of its variables.")
         nodata = options.get("nodata")
@@ -77,6 +89,11 @@ class Inputs:
 
     def z_scale(self, place: Place, chosen: Any, array: Any) -> float | None:
         """Metres in one unit of the elevations, if the caller, the array or its CRS says."""
+        if chosen is None and place.may_be_in_degrees:
+            warn(
+                "There is no CRS, so the coordinates are taken as metres, though they look like "
+                "degrees. If they are, pass `crs`, such as 4326."
+            )
         if chosen is None and is_labelled(array):
             chosen = _core.metres_in(str(array.attrs.get("units", "")))
         if chosen is None and place.crs is not None and place.crs.is_compound:

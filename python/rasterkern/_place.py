@@ -47,6 +47,14 @@ class Place(NamedTuple):
     def is_in_metres(self) -> bool:
         return not self.counts_cells and (self.side or self.sides or self.unit) is not None
 
+    @property
+    def may_be_in_degrees(self) -> bool:
+        """Whether nothing gives a unit, and tiny cells start at a longitude and a latitude."""
+        if self.transform is None or self.unit or self.side or self.sides:
+            return False
+        a, _, x, d, _, y = self.transform
+        return math.hypot(a, d) <= 0.1 and abs(x) <= 361 and abs(y) <= 91
+
     def length(self, value: float | str | None, name: str) -> float | None:
         """A length such as 500 or "2km", in what distances count."""
         if not isinstance(value, str):

@@ -90,7 +90,8 @@ def test_rows_that_lie_apart_are_not_copied():
     ("error", "words", "call"),
     [
         (TypeError, "complex64", lambda: rk.heat(CELLS.astype("c8"))),
-        (TypeError, "convert the array", lambda: rk.fill("dem.tif")),
+        (TypeError, "open_rasterio", lambda: rk.fill("dem.tif")),
+        (TypeError, "command line", lambda: rk.cost(CELLS, sources="roads.geojson")),
         (TypeError, "convert the array", lambda: rk.fill(None)),
         (ValueError, "rows and columns", lambda: rk.heat([1, 2, 3])),
         (TypeError, "no keyword 'cellsize'", lambda: rk.proximity(CELLS, cellsize=3)),

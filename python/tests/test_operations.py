@@ -232,6 +232,15 @@ def test_elevations_on_a_map_in_feet_are_in_feet():
     assert rk.slope([[0, 8]], z_scale=1, **place)[0, 0] == pytest.approx(328.083)
 
 
+def test_elevations_in_degrees_without_a_crs_get_a_warning():
+    require("affine")
+    from affine import Affine
+
+    with pytest.warns(rk.RasterWarning, match="look like degrees"):
+        rk.slope([[0, 8]], transform=Affine(0.001, 0, -72, 0, -0.001, 45))
+    assert rk.slope([[0, 8]], transform=Affine(8, 0, -72, 0, -8, 45))[0, 0] == pytest.approx(45)
+
+
 @on_each_device
 def test_two_slabs_settle_as_resistances_in_series(device):
     start, ends = np.zeros((2, 20), "f4"), np.pad(np.zeros((2, 18)), [(0, 0), (1, 1)])

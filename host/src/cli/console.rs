@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use crate::jobs::{Event, Flow, Report, Times};
 use crate::{Error, Result};
+use clap::error::{ContextKind, ErrorKind};
 use serde_json::{Value, json};
 
 use super::flags::with_flags;
@@ -157,7 +158,11 @@ impl Console {
     }
 
     /// Shows wrong usage, or the help that was asked for.
-    pub fn exit_with(&mut self, misuse: clap::Error) -> ! {
+    pub fn exit_with(&mut self, mut misuse: clap::Error) -> ! {
+        // clap would advise passing an unknown option as a file's name.
+        if misuse.kind() == ErrorKind::UnknownArgument {
+            misuse.remove(ContextKind::Suggested);
+        }
         if misuse.use_stderr() {
             let text = misuse.to_string();
             self.report_failure(

@@ -2,9 +2,9 @@
 
 use super::Units;
 use super::job::Job;
-use crate::files::{Source, warn};
+use crate::files::{Georeference, Source, warn};
 use crate::grid::length::metres_in;
-use crate::{Error, Result, Surface};
+use crate::{Error, GeoTransform, Result, Surface};
 
 pub(super) fn check_z_scale(z_scale: Option<f64>) -> Result<()> {
     match z_scale.filter(|&scale| !(scale > 0.0 && scale.is_finite())) {
@@ -13,13 +13,33 @@ pub(super) fn check_z_scale(z_scale: Option<f64>) -> Result<()> {
     }
 }
 
+/// Whether a grid that says nothing of its coordinates has tiny cells, which start at a longitude and a latitude.
+fn may_be_in_degrees(grid: &Georeference) -> bool {
+    let unknown = grid.transform.filter(|_| grid.crs.is_none() && !grid.has_bare_degrees);
+    unknown.is_some_and(|GeoTransform { origin, column_step, .. }| {
+        column_step.vector().length() <= 0.1 && origin.x.abs() <= 361.0 && origin.y.abs() <= 91.0
+    })
+}
+
 /// The metres in one unit of each band's values, if `z_scale`, the band's unit or the vertical CRS says.
 pub(super) fn known_z_scales(
     job: &Job,
     source: &Source,
     bands: &[usize],
+    units: Units,
     z_scale: Option<f64>,
 ) -> Result<Vec<Option<f64>>> {
+    // Another scale is gdaldem's way to put elevations in degrees.
+    if units == Units::Metres
+        && z_scale.is_none_or(|it| it == 1.0)
+        && may_be_in_degrees(source.georeference())
+    {
+        warn(format!(
+            "{} has no CRS, so its coordinates are taken as metres, though they look like degrees. \
+             If they are, pass `input_crs`, such as EPSG:4326.",
+            source.path().display()
+        ));
+    }
     let of_crs =
         source.georeference().crs.as_ref().and_then(|crs| crs.vertical.as_ref()?.metres_per_unit);
     let known = |&band: &usize| Ok(z_scale.or(metres_in(source.unit(band)?)).or(of_crs));
@@ -41,7 +61,8 @@ pub(super) fn z_scales(
     units: Units,
     z_scale: Option<f64>,
 ) -> Result<Vec<f64>> {
-    let (known, path) = (known_z_scales(job, source, bands, z_scale)?, source.path().display());
+    let (known, path) =
+        (known_z_scales(job, source, bands, units, z_scale)?, source.path().display());
     let usual = match (units, source.georeference().geometry().surface) {
         (Units::Metres, Surface::Plane { metres_per_unit }) => metres_per_unit,
         _ => 1.0,

@@ -78,7 +78,8 @@ impl DistanceJob {
         let cell = self.from.cell(&source, self.units)?;
         let options =
             DistanceOptions { geometry, origin: Origin::Cell { column: cell.x, row: cell.y } };
-        let z_scales = self.slant.map(|slant| slant.z_scales(job, &source, &bands)).transpose()?;
+        let z_scales =
+            self.slant.map(|slant| slant.z_scales(job, &source, &bands, self.units)).transpose()?;
         let prepare = |(index, &band): (usize, &usize)| {
             let z_scale = z_scales.as_ref().map(|scales| scales[index]);
             let elevation =

@@ -31,8 +31,14 @@ impl Slant {
     }
 
     /// The metres in one unit of each band's values: by `z_scale`, the band's unit, or the vertical CRS.
-    pub(super) fn z_scales(&self, job: &Job, source: &Source, bands: &[usize]) -> Result<Vec<f64>> {
-        let scales = known_z_scales(job, source, bands, self.z_scale)?;
+    pub(super) fn z_scales(
+        &self,
+        job: &Job,
+        source: &Source,
+        bands: &[usize],
+        units: Units,
+    ) -> Result<Vec<f64>> {
+        let scales = known_z_scales(job, source, bands, units, self.z_scale)?;
         if let (None, Surface::Plane { metres_per_unit }) =
             (scales[0], source.georeference().geometry().surface)
             && metres_per_unit != 1.0
