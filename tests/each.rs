@@ -150,6 +150,9 @@ fn warnings_name_their_file() -> Outcome {
     let counts = [0, 1, 2].map(|it| run.report()["files"][it]["warnings"].as_array().map(Vec::len));
     assert_eq!(counts, [0, 1, 0].map(Some));
     assert!(run.stderr.starts_with("warning: b.tif: ") && run.stderr.lines().count() == 1);
+    let run = folder.run("each a.tif c.tif --json -- add a.tif 1 -o same/{name}");
+    run.warns(&["same inputs", "{}"]);
+    assert_eq!(run.report()["warnings"].as_array().map(Vec::len), Some(1));
     Ok(())
 }
 

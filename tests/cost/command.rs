@@ -10,6 +10,8 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(the_memory_changes_no_result);
     suite.once(each_cell_knows_its_source_and_the_way_there);
     suite.once(vectors_are_sources_and_barriers);
+    suite.once(a_geopackage_loses_nothing_unnoticed);
+    suite.once(a_walk_is_limited_by_a_time);
     suite.once(lost_places_are_named);
     suite.once(a_globe_wraps_or_is_said_not_to);
     suite.once(mistakes_are_refused);
@@ -133,11 +135,52 @@ fn vectors_are_sources_and_barriers() -> Outcome {
         1,
         &["must be points"],
     );
+    let layer = |name| {
+        format!(
+            "<OGRVRTLayer name='{name}'><SrcDataSource>{name}.json</SrcDataSource></OGRVRTLayer>"
+        )
+    };
+    let both = format!("<OGRVRTDataSource>{}{}</OGRVRTDataSource>", layer("wells"), layer("fence"));
+    std::fs::write(folder.path("both.vrt"), both)?;
+    let line = "cost 1 --like grid.tif --sources both.vrt --to both.vrt --path q.gpkg -o bad.tif";
+    folder.refuses(line, 1, &["pick one with --layer"]);
+    folder.refuses(&format!("{line} --layer wells"), 1, &["pick one in an OGR VRT"]);
     folder.refuses(
         "cost fence.json --like grid.tif --from-cell 2,0 -o bad.tif",
         2,
         &["vector file", "calc"],
     );
+    Ok(())
+}
+
+fn a_geopackage_loses_nothing_unnoticed() -> Outcome {
+    let folder = Folder::new();
+    Fixture::new(Size::new(6, 1)).write(folder.path("grid.tif"), &[0_u8; 6])?;
+    let line = |path| {
+        format!(
+            "cost 1 --like grid.tif --from-cell 0,0 --to-cell 5,0 -o out.tif --overwrite --path {path}"
+        )
+    };
+    for _ in 0..2 {
+        folder.run(&line("roads.gpkg")).succeeds_without_warning();
+    }
+    std::fs::rename(folder.path("roads.gpkg"), folder.path("project.gpkg"))?;
+    let before = std::fs::read(folder.path("project.gpkg"))?;
+    folder.refuses(&line("project.gpkg"), 1, &["lose its layer(s) 'roads'"]);
+    assert_eq!(std::fs::read(folder.path("project.gpkg"))?, before);
+
+    folder.run("add grid.tif 0 -o project.gpkg --overwrite").warns(&["loses its layer(s) 'roads'"]);
+    folder.refuses(&line("project.gpkg"), 1, &["lose its raster"]);
+    Ok(())
+}
+
+fn a_walk_is_limited_by_a_time() -> Outcome {
+    let folder = Folder::new();
+    Fixture::new(Size::new(6, 1)).write(folder.path("dem.tif"), &[0_u8; 6])?;
+    let line = "cost 1 --elevation dem.tif --from-cell 0,0 --max-cost 1min -o out.tif";
+    folder.refuses(line, 2, &["1min", "expected a number"]);
+    // A cell of 30 m takes 21.4 s.
+    assert_eq!(folder.run(&format!("{line} --walk --json")).report()["reached_cells"], 3);
     Ok(())
 }
 
@@ -157,7 +200,7 @@ fn lost_places_are_named() -> Outcome {
     folder.refuses(
         "cost in.tif --from 4899985,500015 -o new.tif",
         1,
-        &["4899985,500015", "No other is left"],
+        &["4899985,500015", "No other is left", "not in degrees"],
     );
     Ok(())
 }

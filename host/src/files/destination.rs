@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use super::Staged;
 use super::band::type_code;
+use super::features::other_layers;
 use super::format::Format;
 use super::open::check_name;
+use super::{Staged, warn};
 use crate::Number;
 use crate::device::fork::Busy;
 use crate::grid::encoding::Encoding;
@@ -31,6 +32,11 @@ impl Destination {
         let staged = if is_store { Staged::store } else { Staged::new }(path, overwrite)?;
         check_name(staged.destination()).map_err(|cause| Error::write(path, cause))?;
         let format = format.map_err(|cause| Error::write(path, cause))?;
+        if format.name == "GPKG"
+            && let Some(names) = other_layers(staged.destination(), None)
+        {
+            warn(format!("{} is replaced whole, and loses its layer(s) {names}.", path.display()));
+        }
         Ok(Self { staged, format })
     }
 

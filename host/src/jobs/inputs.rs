@@ -88,6 +88,7 @@ impl Job<'_> {
             layer: layer.as_deref(),
             filter: filter.as_deref(),
             attribute: attribute.as_deref(),
+            is_fixed: false,
             crs: self.input_crs.as_ref(),
         };
         let selects = [("layer", layer), ("features' filter", filter), ("attribute", attribute)];
@@ -144,11 +145,8 @@ impl Job<'_> {
         let place = |(index, (raster, path)): (usize, (Option<Source>, &&Path))| match raster {
             Some(raster) => Ok((raster, offsets.next().unwrap_or_default())),
             None => self.stage(Stage::Read, || {
-                let selection = if selected(index) {
-                    selection
-                } else {
-                    Selection { crs: selection.crs, ..Default::default() }
-                };
+                let selection =
+                    if selected(index) { selection } else { Selection::whole(selection.crs) };
                 let features = Features::read(path, selection, &grid, || self.caller.advance(0.0))?;
                 Ok((Source::burnt(features, &grid)?, Offset::default()))
             }),

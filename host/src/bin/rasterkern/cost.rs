@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use clap::ArgGroup;
 use rasterkern::jobs::{CostJob, CostSummary, Friction, Place, Places};
-use rasterkern::{CostMethod, Point, Result, Travel};
+use rasterkern::{CostMethod, Error, Point, Result, Travel};
 use serde_json::json;
 
 use rasterkern::cli::common::{Common, Output, Units};
 use rasterkern::cli::console::Console;
-use rasterkern::cli::quantity::{finite, pair, positive_metres};
+use rasterkern::cli::quantity::{finite, pair, positive_metres, seconds};
 
 /// Accumulate the least cost of travel from any source, and find the cheapest paths
 ///
@@ -50,9 +50,9 @@ pub(super) struct Arguments {
     /// A vector file or raster of cells that cannot be entered
     #[arg(long, value_name = "FILE")]
     pub barriers: Option<PathBuf>,
-    /// Leave cells missing that cost more than this
-    #[arg(long, value_name = "C", value_parser = finite)]
-    max_cost: Option<f64>,
+    /// Leave cells missing that cost more than this; with --walk, also a time such as 30min
+    #[arg(long, value_name = "C")]
+    max_cost: Option<String>,
     /// Measure lengths along the surface of this raster
     #[arg(long, value_name = "DEM")]
     pub elevation: Option<PathBuf>,
@@ -102,6 +102,15 @@ fn listed(points: Vec<Point>, degrees: Vec<Point>, cells: Vec<Point>) -> Places 
     Places::List(places.chain(cells.into_iter().map(Place::Cell)).collect())
 }
 
+fn max_cost(value: String, is_time: bool) -> Result<f64> {
+    let cost = if is_time { seconds(&value) } else { finite(&value) };
+    cost.map_err(|remedy| Error::InvalidArgument {
+        name: "greatest cost",
+        value,
+        remedy: remedy.into(),
+    })
+}
+
 pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
     let friction = match arguments.friction.to_str().and_then(|word| word.trim().parse().ok()) {
         Some(number) => Friction::Uniform(number),
@@ -121,7 +130,7 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
                 all.join(" and ".as_ref()).display().to_string(),
                 "give pairs of numbers, or one file".into(),
             );
-            return Err(rasterkern::Error::InvalidArgument { name: "destinations", value, remedy });
+            return Err(Error::InvalidArgument { name: "destinations", value, remedy });
         }
     };
     let mut job = CostJob::new(friction, sources, arguments.output.path);
@@ -135,7 +144,7 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
         (true, true) => Travel::WalkTowards,
     };
     job.barriers = arguments.barriers;
-    job.max_cost = arguments.max_cost;
+    job.max_cost = arguments.max_cost.map(|text| max_cost(text, arguments.walk)).transpose()?;
     job.elevation = arguments.elevation;
     job.z_scale = arguments.z_scale;
     job.units = arguments.units.into();

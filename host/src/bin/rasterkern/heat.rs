@@ -141,14 +141,14 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
 
     let HeatSummary { steps, precision, iterations, .. } = report.summary;
     let in_f64 = precision == Precision::F64;
-    let mut summary = format!("{steps} steps{}", if in_f64 { " of f64" } else { "" });
+    let mut summary = format!("{steps} step(s){}", if in_f64 { " of f64" } else { "" });
     let mut fields = json!({ "steps": steps, "precision": if in_f64 { "f64" } else { "f32" } });
     if job.steady {
         summary = format!("the steady state, in {iterations} iterations");
         fields["iterations"] = iterations.into();
     }
     if rates.frames() > 0 {
-        summary += &format!(" in {} frames, {rates}", rates.frames());
+        summary += &format!(" in {} frame(s), {rates}", rates.frames());
         fields["frames"] = rates.frames().into();
         fields["frames_per_second"] = json!({ "current": rates.current(), "mean": rates.mean() });
     }

@@ -18,12 +18,14 @@ use crate::device::fork::Busy;
 use crate::{Error, Result, Surface};
 
 /// Which features to take, and their values.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Selection<'a> {
     pub layer: Option<&'a str>,
     /// An SQL condition.
     pub filter: Option<&'a str>,
     pub attribute: Option<&'a str>,
+    /// Whether the user has no way to choose among the layers.
+    pub is_fixed: bool,
     /// For a layer that declares none.
     pub crs: Option<&'a Crs>,
 }
@@ -94,6 +96,21 @@ fn list(names: impl Iterator<Item = String>) -> String {
     format!("'{}'", Vec::from_iter(names).join("', '"))
 }
 
+/// The names of the file's layers, but for one that is `spared`, if any is left.
+pub(super) fn other_layers(path: &Path, spared: Option<&str>) -> Option<String> {
+    let dataset = silently(|| open(path, false))?;
+    let names = layers(&dataset).map(|layer| layer.name());
+    let others = Vec::from_iter(names.filter(|name| Some(&**name) != spared));
+    (!others.is_empty()).then(|| list(others.into_iter()))
+}
+
+impl<'a> Selection<'a> {
+    /// Every feature of a file's only layer.
+    pub fn whole(crs: Option<&'a Crs>) -> Self {
+        Self { layer: None, filter: None, attribute: None, is_fixed: true, crs }
+    }
+}
+
 impl Features {
     /// Whether the file has a vector layer.
     pub fn are_in(path: &Path) -> bool {
@@ -114,7 +131,7 @@ impl Features {
     ) -> Result<Self> {
         let (_busy, failed) = (Busy::start()?, |cause| Error::read(path, cause));
         let dataset = leniently(|| open(path, !Self::are_in(path))).map_err(failed)?;
-        let mut layer = choose_layer(&dataset, selection.layer).map_err(failed)?;
+        let mut layer = choose_layer(&dataset, selection).map_err(failed)?;
         let field = selection
             .attribute
             .map(|name| choose_field(&layer, name))
@@ -338,13 +355,14 @@ fn without_curves(geometry: &Geometry) -> gdal::errors::Result<Geometry> {
     }
 }
 
-fn choose_layer<'a>(dataset: &'a Dataset, name: Option<&str>) -> Result<Layer<'a>, String> {
+fn choose_layer<'a>(dataset: &'a Dataset, selection: Selection) -> Result<Layer<'a>, String> {
     let names = list(layers(dataset).map(|layer| layer.name()));
-    match (name, layers(dataset).count()) {
+    match (selection.layer, layers(dataset).count()) {
         (Some(name), _) => silently(|| dataset.layer_by_name(name))
             .ok_or_else(|| format!("it has no layer '{name}', only {names}")),
         (None, count) => layers(dataset).next().filter(|_| count == 1).ok_or_else(|| {
-            format!("it has the layers {names}; pick one with `layer`, or in an OGR VRT")
+            let option = if selection.is_fixed { "" } else { "with `layer`, or " };
+            format!("it has the layers {names}; pick one {option}in an OGR VRT")
         }),
     }
 }

@@ -53,12 +53,16 @@ pub(super) fn locate_all(
     match (cells.is_empty(), count) {
         (true, 0) => return Err(Error::data("accumulate costs", format!("no {role} is named"))),
         (true, _) => {
-            return Err(Error::data(
-                "accumulate costs",
-                format!(
-                    "{complaint}. No other is left; x, the longitude or the column comes first"
-                ),
-            ));
+            let is_projected =
+                pattern.georeference().crs.as_ref().is_some_and(|it| it.is_projected);
+            let advice = match places[0] {
+                Place::Point(_) if is_projected => {
+                    "x comes first, and both are in the raster's own CRS, which is not in degrees"
+                }
+                _ => "x, the longitude or the column comes first",
+            };
+            let cause = format!("{complaint}. No other is left; {advice}");
+            return Err(Error::data("accumulate costs", cause));
         }
         (false, 1..) => warn(format!("{complaint}. They are left out.")),
         (false, 0) => {}
@@ -93,7 +97,7 @@ impl Routes {
                 }))
             }
             Places::File(file) => {
-                let selection = Selection { crs: job.input_crs.as_ref(), ..Default::default() };
+                let selection = Selection::whole(job.input_crs.as_ref());
                 let features = job.stage(Stage::Read, || {
                     Features::read(file, selection, &land.grid, || job.caller.advance(0.0))
                 })?;

@@ -48,7 +48,7 @@ fn overshoot(
             let [least, greatest, reached] = [data.least, data.greatest, reached].map(brief);
             return Ok(Some(format!(
                 "The data ranges from {least} to {greatest}, but the fill reaches {reached}, as it \
-                 carries a steep rim on. To stay within the range, pass `method` laplace."
+                 carries a steep rim on. To stay within the range, pass `method` laplace, or for class codes nearest."
             )));
         };
         data = data.merged(tiles.range(&tiles.read(window)?));

@@ -11,7 +11,7 @@ use std::sync::mpsc::channel;
 use std::thread;
 use std::time::Instant;
 
-use rasterkern::jobs::{keep_threads, size_gdal_cache};
+use rasterkern::jobs::{Event, keep_threads, size_gdal_cache};
 use rasterkern::{Device, Error, Result};
 use serde_json::{Value, json};
 
@@ -80,6 +80,11 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
     let common = all[0].operation.common();
     let whole = Share { threads: common.threads, memory: common.memory, is_whole: true };
     console.is_quiet = arguments.quiet || common.quiet;
+    if all.len() > 1 && all.iter().all(|task| task.inputs == all[0].inputs) {
+        console.hear(Event::Warning(
+            "The command has the same inputs for every file; {} stands for a file.".into(),
+        ));
+    }
     size_gdal_cache(whole.memory);
     allocator::keep_within(whole.memory, whole.threads)?;
 
@@ -171,7 +176,12 @@ fn conclude(
         report["file"] = name(task).into();
         files.push(report);
     }
-    let all = |field| Vec::from_iter(files.iter().filter_map(|it| it[field].as_array()).flatten());
+    let own = console.report();
+    let all = |field| {
+        Vec::from_iter(
+            [&own].into_iter().chain(&files).filter_map(|it| it[field].as_array()).flatten(),
+        )
+    };
     console.add_fields(json!({
         "cells": files.iter().filter_map(|it| it["cells"].as_u64()).sum::<u64>(),
         "outputs": all("outputs"),

@@ -14,7 +14,7 @@ use rasterkern::cli::{terminal, words};
 pub(super) struct Task {
     pub file: PathBuf,
     pub operation: Operation,
-    inputs: Vec<PathBuf>,
+    pub inputs: Vec<PathBuf>,
     pub outputs: Vec<PathBuf>,
 }
 
