@@ -11,6 +11,7 @@ pub fn register(suite: &mut Suite) {
     suite.on_each_device(random_cases_equal_single_steps);
     suite.on_each_device(open_ground_beside_frozen_ground_equals_single_steps);
     suite.on_each_device(subnormals_are_kept_exactly);
+    suite.on_each_device(the_first_subnormals_of_a_trip_are_rounded_exactly);
     suite.on_each_device(grouping_changes_nothing);
     suite.on_each_device(long_runs_on_small_grids_equal_single_steps);
     suite.on_each_device(no_steps_only_apply_the_sources);
@@ -70,6 +71,30 @@ fn subnormals_are_kept_exactly(device: &Device) -> Outcome {
         let expected = case.single_steps(50, rate);
         assert!(expected.iter().filter(|cell| cell.is_subnormal()).count() > 200);
         assert_identical(&case.run(device, HeatOptions::steps(50, rate))?, &expected);
+    }
+    Ok(())
+}
+
+/// A CPU watches for them only near cells that are small enough, for the rate, to make an inexact one.
+fn the_first_subnormals_of_a_trip_are_rounded_exactly(device: &Device) -> Outcome {
+    let (mut random, size) = (Rng::with_seed(9), Size::new(35, 70));
+    for (rate, exponents) in
+        [(0.25, -104..-92), (0.125, -90..-78), (0.1875, -100..-60), (0.01, -40..-20)]
+    {
+        for exponent in exponents {
+            let (value, row) = (
+                f32::from_bits(random.u32(..) & !(0xff << 23) | 1 | 127 << 23),
+                random.usize(16..54),
+            );
+            let case = Case::of(size, |x, y| {
+                if (x, y) == (17, row) { value * 2_f32.powi(exponent) } else { 0.0 }
+            });
+            // More steps than those of one trip could smooth a wrong bit away.
+            for steps in [15, 30] {
+                let result = case.run(device, HeatOptions::steps(steps, rate))?;
+                assert_identical(&result, &case.single_steps(steps, rate));
+            }
+        }
     }
     Ok(())
 }

@@ -55,7 +55,7 @@ impl Role {
 
     /// The same, for the role in one byte of a word.
     #[inline(always)]
-    fn neighbours_in(word: u32, byte: usize) -> f32 {
+    pub fn neighbours_in(word: u32, byte: usize) -> f32 {
         // The count goes into the bits of a float that stand for units, with no shift if it lies low
         // enough. A GPU converts integers at an eighth of this speed.
         let (word, place) = if byte < 3 { (word, 8 * byte) } else { (word >> 24, 0) };

@@ -21,9 +21,39 @@ pub(super) fn unscale(scaled: f32) -> f32 {
     scaled * SCALE.recip()
 }
 
+/// Orders magnitudes, but that zero counts as the greatest.
+#[inline(always)]
+const fn rank(value: f32) -> u32 {
+    (value.to_bits() << 1).wrapping_sub(1)
+}
+
+/// Temperatures that are zero, or so large that some steps of the even rule need no [`Watch`].
+///
+/// If all are multiples of one power of two, then a step later they are multiples of that times the rate's lowest
+/// bit, rounded or not. As long as that is at least [`SPACING`], a subnormal result is exact.
+#[derive(Clone, Copy)]
+pub(super) struct Coarse {
+    least: u32,
+}
+
+impl Coarse {
+    pub fn for_steps(rate: f32, steps: usize) -> Self {
+        // The lowest bit, or where that is the leading one the rate itself.
+        let bits = rate.to_bits();
+        let higher = if bits << 9 == 0 { 0.0 } else { f32::from_bits(bits & (bits - 1)) };
+        let least = (0..steps).fold(LEAST_NORMAL, |least, _| least / (rate - higher));
+        Self { least: rank(least) }
+    }
+
+    #[inline(always)]
+    pub fn admits(self, scaled: &[f32]) -> bool {
+        scaled.iter().fold(u32::MAX, |least, &it| least.min(rank(it))) >= self.least
+    }
+}
+
 /// Multiplies and adds at full speed, and notes whether [`mul_add`] could have answered otherwise.
 pub(super) struct Watch {
-    /// The bits of the least magnitude so far, doubled and less one, so that zero counts as greatest.
+    /// The least [`rank`] so far.
     least: u32,
 }
 
@@ -33,14 +63,14 @@ impl Watch {
     #[inline(always)]
     pub fn mul_add(&mut self, weight: f32, factor: f32, addend: f32) -> f32 {
         let result = weight.mul_add(factor, addend);
-        self.least = self.least.min((result.to_bits() << 1).wrapping_sub(1));
+        self.least = self.least.min(rank(result));
         result
     }
 
     /// Zero unless a result was subnormal. Vectors of these are merged and tested sooner than those of `bool`.
     #[inline(always)]
     pub fn alarm(&self) -> u32 {
-        const QUIET: u32 = (LEAST_NORMAL.to_bits() << 1) - 1;
+        const QUIET: u32 = rank(LEAST_NORMAL);
         self.least.min(QUIET) ^ QUIET
     }
 }

@@ -43,31 +43,49 @@ pub(super) struct Place {
 }
 
 impl Place {
-    /// Reads it from `cells`, which are the layout's, and asks for what lies a little below.
+    /// Finds it in `cells`, which are the layout's. Only at a border is it copied to `spare`.
     #[inline(always)]
-    pub fn read<T: Pod, const SPAN: usize>(&self, cells: &[T], outside: T, out: &mut [T; SPAN]) {
-        self.prefetch::<T, SPAN>(cells, self.row);
-        if self.row >= self.layout.size.height {
-            return out.fill(outside);
-        }
-        let own = &cells[self.row * self.layout.pitch..][self.columns.clone()];
-        match own.first_chunk() {
-            Some(whole) => *out = *whole,
-            None => {
-                out.fill(outside);
-                out[self.offset..][..own.len()].copy_from_slice(own);
-            }
-        }
+    fn find<'a, T: Pod, const SPAN: usize>(
+        &self,
+        cells: &'a [T],
+        outside: T,
+        spare: &'a mut [T; SPAN],
+    ) -> &'a [T; SPAN] {
+        let own = match self.row < self.layout.size.height {
+            true => &cells[self.row * self.layout.pitch..][self.columns.clone()],
+            false => &[],
+        };
+        own.first_chunk().unwrap_or_else(|| {
+            spare.fill(outside);
+            spare[self.offset..][..own.len()].copy_from_slice(own);
+            spare
+        })
     }
 
+    /// Finds it likewise, and asks for what lies a little below.
     #[inline(always)]
-    fn prefetch<T: Pod, const SPAN: usize>(&self, cells: &[T], row: usize) {
-        let start = row.wrapping_add(CPU_PREFETCH_ROWS).wrapping_mul(self.layout.pitch);
-        // Unless it starts a line, it ends in one more.
-        for offset in (0..SPAN + 1).step_by(LINE / size_of::<T>()) {
-            Span::from(cells).prefetch(start.wrapping_add(self.columns.start + offset));
-        }
+    pub fn read<'a, T: Pod, const SPAN: usize>(
+        &self,
+        cells: &'a [T],
+        outside: T,
+        spare: &'a mut [T; SPAN],
+    ) -> &'a [T; SPAN] {
+        (0..lines::<T>(SPAN)).for_each(|line| self.prefetch(cells, self.row, line));
+        self.find(cells, outside, spare)
     }
+
+    /// Asks for one of the strip's lines, a little below `row`.
+    #[inline(always)]
+    fn prefetch<T: Pod>(&self, cells: &[T], row: usize, line: usize) {
+        let start = row.wrapping_add(CPU_PREFETCH_ROWS).wrapping_mul(self.layout.pitch);
+        Span::from(cells)
+            .prefetch(start.wrapping_add(self.columns.start + line * (LINE / size_of::<T>())));
+    }
+}
+
+/// The lines of the cache across a strip. Unless it starts one, it ends in one more.
+const fn lines<T>(span: usize) -> usize {
+    span * size_of::<T>() / LINE + 1
 }
 
 /// A rule, with its coefficients for a whole layout. Its methods must be inlined.
@@ -85,17 +103,22 @@ pub(super) trait Stencil<const SPAN: usize>: Sync {
     /// The temperature beyond the border.
     fn blank(&self) -> Self::Cell;
 
-    /// Puts a row's cells in the order in which steps take them.
+    /// Copies a row's cells, in the order in which steps take them.
     #[inline(always)]
-    fn deinterleave(_cells: &mut [Self::Cell; SPAN]) {}
+    fn deinterleave(along: &[Self::Cell; SPAN], apart: &mut [Self::Cell; SPAN]) {
+        *apart = *along;
+    }
 
-    /// Puts them back.
+    /// Copies the first of those within the margins back.
     #[inline(always)]
-    fn interleave(_cells: &mut [Self::Cell; SPAN]) {}
+    fn interleave(apart: &[Self::Cell; SPAN], along: &mut [Self::Cell]) {
+        along.copy_from_slice(&apart[Self::HALO..][..along.len()]);
+    }
 
-    fn keep(&self, place: &Place, kept: &mut Self::Kept);
+    /// Puts the coefficients of a row that arrives with these `cells` at `row % KEPT`.
+    fn keep(&self, place: &Place, cells: &[Self::Cell; SPAN], kept: &mut [Self::Kept]);
 
-    /// Puts the middle one of three rows, a step later, in `out`. Its coefficients are at `row % KEPT`.
+    /// Puts the middle one of three rows, a step later, in `out`.
     fn step(
         &self,
         row: usize,
@@ -147,12 +170,17 @@ vectorized! {
             for turn in 0..after.len() / pitch + 2 * steps {
                 let finished = turn.wrapping_sub(2 * steps);
                 place.row = (top + turn).wrapping_sub(steps);
-                place.prefetch::<_, SPAN>(after, finished);
-                place.read(before, stencil.blank(), &mut arriving.1);
-                S::deinterleave(&mut arriving.1);
-                stencil.keep(&place, &mut kept[place.row % S::KEPT]);
+                S::deinterleave(place.find(before, stencil.blank(), &mut spare.1), &mut arriving.1);
+                stencil.keep(&place, &arriving.1, &mut kept[..S::KEPT]);
 
+                // A core awaits only so many lines at once, so each step asks for its own.
+                let prefetch = |line| {
+                    place.prefetch(before, place.row, line);
+                    place.prefetch(after, finished, line);
+                };
+                (steps..lines::<S::Cell>(SPAN)).for_each(prefetch);
                 for (step, [above, here]) in waiting.iter_mut().take(steps).enumerate() {
+                    prefetch(step);
                     if turn >= 2 * (step + 1) {
                         let row = place.row.wrapping_sub(step + 1);
                         stencil.step(row, &mut kept[..S::KEPT], [above, here, arriving], &mut spare.1);
@@ -162,12 +190,11 @@ vectorized! {
                     swap(&mut arriving, &mut spare);
                 }
                 if turn >= 2 * steps {
-                    S::interleave(&mut arriving.1);
-                    let (cells, out) = (&arriving.1[S::HALO..], &mut after[finished * pitch..][first..pitch]);
+                    let out = &mut after[finished * pitch..][first..pitch];
                     // A length that is known here is copied without a call.
                     match out.len() >= written {
-                        true => out[..written].copy_from_slice(&cells[..written]),
-                        false => out.copy_from_slice(&cells[..out.len()]),
+                        true => S::interleave(&arriving.1, &mut out[..written]),
+                        false => S::interleave(&arriving.1, out),
                     }
                 }
             }

@@ -66,7 +66,7 @@ pub(super) fn advance(state: &mut State, mut steps: u64) -> Result<()> {
             Rule::Even(rate) => Rule::Even(*rate),
             Rule::Uneven(rates) => Rule::Uneven(rates.host()?),
         };
-        let stencil = Single { rule, blank: state.blank(), roles: state.roles.host()? };
+        let stencil = Single::new(rule, state.blank(), state.roles.host()?);
         steps -= stream::trip(
             &stencil,
             state.layout,

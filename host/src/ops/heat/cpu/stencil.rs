@@ -4,15 +4,17 @@
 //! cell, then each one's second, and so on. Most neighbours are then in vectors that are loaded anyway, and few
 //! loads straddle a line of the cache. That is the dimension lifting of Henretty and others (CC 2011).
 
+use std::array::from_fn;
 use std::ops::Range;
 
 use bytemuck::Zeroable;
+use glam::Mat4;
 use kernels_gpu::heat::Role;
 use kernels_gpu::heat::rule::{self, Cross, Rates};
 use kernels_gpu::heat::tuning::{CPU_CHUNK, CPU_HALO, CPU_SPAN, CPU_STEPS, LANE_CELLS};
 
 use crate::ops::heat::pace::Rule;
-use crate::ops::heat::scaled::{self, Watch};
+use crate::ops::heat::scaled::{self, Coarse, Watch};
 use crate::ops::heat::stream::{Place, Row, Stencil};
 
 const LANES: usize = CPU_SPAN / LANE_CELLS;
@@ -21,9 +23,10 @@ type Cells = [f32; CPU_SPAN];
 type Rows<'a> = [&'a Row<f32, CPU_SPAN>; 3];
 
 pub(super) struct Single<'a> {
-    pub rule: Rule<&'a [Rates]>,
-    pub blank: f32,
-    pub roles: &'a [Role],
+    rule: Rule<&'a [Rates]>,
+    blank: f32,
+    roles: &'a [Role],
+    coarse: Option<Coarse>,
 }
 
 /// The roles across a strip.
@@ -36,6 +39,27 @@ pub(super) struct Roles {
     are_frozen: bool,
     /// Whether the row's last step had a subnormal result, as its next then will.
     is_cold: bool,
+    /// How many rows, from this one down, are within a trip's steps of cells that are not [`Coarse`].
+    watched: usize,
+}
+
+/// Where a step looks for subnormal results.
+#[derive(Clone, Copy)]
+enum Care {
+    None,
+    /// In the whole row, and only if it has one in each chunk.
+    Row,
+    Chunks,
+}
+
+impl<'a> Single<'a> {
+    pub fn new(rule: Rule<&'a [Rates]>, blank: f32, roles: &'a [Role]) -> Self {
+        let coarse = match rule {
+            Rule::Even(rate) => Some(Coarse::for_steps(rate, CPU_STEPS)),
+            Rule::Uneven(_) => None,
+        };
+        Self { rule, blank, roles, coarse }
+    }
 }
 
 impl Stencil<CPU_SPAN> for Single<'_> {
@@ -50,54 +74,72 @@ impl Stencil<CPU_SPAN> for Single<'_> {
         self.blank
     }
 
+    /// Four lanes at a time. The compiler would shuffle across whole vectors, which is slower with AVX2.
     #[inline(always)]
-    fn deinterleave(cells: &mut Cells) {
-        let along = *cells;
-        for lane in 0..LANES {
+    fn deinterleave(along: &Cells, apart: &mut Cells) {
+        for (index, square) in along.as_chunks().0.iter().enumerate() {
+            let turned = Mat4::from_cols_array(square).transpose();
             for cell in 0..LANE_CELLS {
-                cells[cell * LANES + lane] = along[lane * LANE_CELLS + cell];
+                turned.col(cell).write_to_slice(&mut apart[cell * LANES + 4 * index..]);
             }
         }
     }
 
     #[inline(always)]
-    fn interleave(cells: &mut Cells) {
-        let apart = *cells;
-        for lane in 0..LANES {
-            for cell in 0..LANE_CELLS {
-                cells[lane * LANE_CELLS + cell] = apart[cell * LANES + lane];
-            }
+    fn interleave(apart: &Cells, along: &mut [f32]) {
+        let (lanes, rest) = along.as_chunks_mut::<LANE_CELLS>();
+        let (first, count) = (CPU_HALO / LANE_CELLS, lanes.len());
+        for (lane, cells) in (first..LANES).zip(lanes) {
+            *cells = from_fn(|cell| apart[cell * LANES + lane]);
+        }
+        for (cell, out) in rest.iter_mut().enumerate() {
+            *out = apart[cell * LANES + first + count];
         }
     }
 
     #[inline(always)]
-    fn keep(&self, place: &Place, kept: &mut Roles) {
-        let mut roles = [Role::MISSING; CPU_SPAN];
-        place.read(self.roles, Role::MISSING, &mut roles);
+    fn keep(&self, place: &Place, cells: &Cells, kept: &mut [Roles]) {
+        let [above, here] = [place.row.wrapping_sub(1), place.row].map(|row| row % Self::KEPT);
+        match self.coarse.is_some_and(|coarse| coarse.admits(cells)) {
+            true => kept[here].watched = kept[above].watched.saturating_sub(1),
+            false => kept.iter_mut().for_each(|row| row.watched = CPU_STEPS + 1),
+        }
+
+        let (kept, mut spare) = (&mut kept[here], [Role::MISSING; CPU_SPAN]);
+        let roles = place.read(self.roles, Role::MISSING, &mut spare);
         let (mut odd, mut any) = (0, 0);
-        for role in &roles {
+        for role in roles {
             (odd, any) = (odd | role.0 ^ Role::ORDINARY.0, any | role.0);
         }
         (kept.are_ordinary, kept.are_frozen, kept.is_cold) =
             (odd == 0, !Role(any).is_free(), false);
         if !kept.are_ordinary && !kept.are_frozen {
-            for cell in 0..CPU_SPAN {
-                kept.neighbours[cell] = roles[cell].neighbours();
+            let words: &[[u8; LANE_CELLS]] = bytemuck::cast_slice(roles);
+            for lane in 0..LANES {
+                for cell in 0..LANE_CELLS {
+                    kept.neighbours[cell * LANES + lane] =
+                        Role::neighbours_in(u32::from_le_bytes(words[lane]), cell);
+                }
             }
-            Self::deinterleave(&mut kept.neighbours);
         }
     }
 
     #[inline(always)]
     fn step(&self, row: usize, kept: &mut [Roles], rows: Rows, out: &mut Cells) {
-        let Roles { neighbours, are_ordinary, are_frozen, is_cold } = &mut kept[row % Self::KEPT];
+        let Roles { neighbours, are_ordinary, are_frozen, is_cold, watched } =
+            &mut kept[row % Self::KEPT];
+        let care = match (*watched, *is_cold) {
+            (0, _) => Care::None,
+            (_, false) => Care::Row,
+            (_, true) => Care::Chunks,
+        };
         *is_cold = match self.rule {
             _ if *are_frozen => return *out = rows[1].1,
-            Rule::Even(rate) if *are_ordinary => step_row(Ordinary(rate), rows, *is_cold, out),
-            Rule::Even(rate) => step_row(Even(rate, neighbours), rows, *is_cold, out),
+            Rule::Even(rate) if *are_ordinary => step_row(Ordinary(rate), rows, care, out),
+            Rule::Even(rate) => step_row(Even(rate, neighbours), rows, care, out),
             Rule::Uneven(rates) => {
                 let neighbours = if *are_ordinary { &[4.0; CPU_SPAN] } else { &*neighbours };
-                step_row(Uneven(rates[row.min(rates.len() - 1)], neighbours), rows, *is_cold, out)
+                step_row(Uneven(rates[row.min(rates.len() - 1)], neighbours), rows, care, out)
             }
         };
     }
@@ -150,9 +192,15 @@ fn if_linked(neighbours: f32, value: f32) -> f32 {
 
 /// Says whether a result is subnormal. The chunks in which one is are done again, exactly.
 #[inline(always)]
-fn step_row(rule: impl CellRule, rows: Rows, is_cold: bool, out: &mut Cells) -> bool {
-    if !is_cold && !step_lanes::<false>(rule, rows, 0..LANES, out) {
-        return false;
+fn step_row(rule: impl CellRule, rows: Rows, care: Care, out: &mut Cells) -> bool {
+    match care {
+        Care::None => {
+            // The compiler drops the watch along with its answer.
+            step_lanes::<false>(rule, rows, 0..LANES, out);
+            return false;
+        }
+        Care::Row if !step_lanes::<false>(rule, rows, 0..LANES, out) => return false,
+        _ => {}
     }
     let mut is_cold = false;
     for chunk in 0..LANES / CPU_CHUNK {

@@ -36,8 +36,9 @@ impl Stencil<SPAN> for Linked<'_> {
     }
 
     #[inline(always)]
-    fn keep(&self, place: &Place, links: &mut RowLinks) {
-        place.read(self.links, Links::NONE, &mut links.cells);
+    fn keep(&self, place: &Place, _: &[f64; SPAN], kept: &mut [RowLinks]) {
+        let links = &mut kept[place.row % Self::KEPT];
+        links.cells = *place.read(self.links, Links::NONE, &mut links.cells);
         for (summary, chunk) in links.chunks.iter_mut().zip(links.cells.as_chunks::<CHUNK>().0) {
             let (mut all, mut any) = (Links::ALL, Links::NONE);
             for links in chunk {

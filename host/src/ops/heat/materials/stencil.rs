@@ -27,9 +27,10 @@ impl<F: Scalar> Stencil<SPAN> for Conductances<'_, F> {
     }
 
     #[inline(always)]
-    fn keep(&self, place: &Place, [across, down, warming]: &mut Self::Kept) {
-        place.read(self.across, Faces::closed().across, &mut across.1);
-        place.read(self.down, Faces::closed().down, &mut down.1);
+    fn keep(&self, place: &Place, _: &[F; SPAN], kept: &mut [Self::Kept]) {
+        let [across, down, warming] = &mut kept[place.row % Self::KEPT];
+        across.1 = *place.read(self.across, Faces::closed().across, &mut warming.1);
+        down.1 = *place.read(self.down, Faces::closed().down, &mut warming.1);
         let of_row = F::from_f64(self.rows[Rates::index(place.row, self.rows.len())].warming);
         for cell in 0..SPAN {
             warming.1[cell] = rule::if_free(across.1[cell], of_row);
