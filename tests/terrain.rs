@@ -286,7 +286,7 @@ fn elevations_are_in_the_unit_that_the_file_implies() -> Outcome {
     let transform = Some([-72.0, 0.001, 0.0, 45.0, 0.0, -0.001]);
     Fixture { crs: None, transform, ..metres }.write(folder.path("dem.tif"), &[0, 30])?;
     percent("")?.0.warns(&["look like degrees", "--input-crs"]);
-    for options in ["--input-crs EPSG:4326", "--cell-size 80", "--z-scale 9e-6"] {
+    for options in ["--input-crs EPSG:4326", "--cell-size 80"] {
         percent(options)?.0.succeeds_without_warning();
     }
     for command in [
@@ -306,6 +306,7 @@ fn what_cannot_be_measured_is_refused() -> Outcome {
     folder.refuses("hillshade dem.tif -o out.tif --z-factor 0", 2, &["z factor"]);
     let unknown = folder.run("slope dem.tif -o out.tif -s 111120");
     assert!(unknown.status == Some(2) && !unknown.stderr.contains("-- -s"), "{unknown:#?}");
+    folder.refuses("--device cpu slope dem.tif -o out.tif", 2, &["'slope --device' exists"]);
     folder.refuses("slope dem.tif -o out.tif --z-scale -1", 2, &["above 0"]);
     let degrees = |transform| Fixture { transform: Some(transform), crs: Some("EPSG:4326"), ..row };
     degrees([0.0, 1.0, 0.2, 50.0, 0.2, -1.0]).write(folder.path("dem.tif"), &[0; 4])?;

@@ -89,10 +89,10 @@ class Inputs:
 
     def z_scale(self, place: Place, chosen: Any, array: Any) -> float | None:
         """Metres in one unit of the elevations, if the caller, the array or its CRS says."""
-        if chosen is None and place.may_be_in_degrees:
+        if place.may_be_in_degrees:
             warn(
                 "There is no CRS, so the coordinates are taken as metres, though they look like "
-                "degrees. If they are, pass `crs`, such as 4326."
+                "degrees. If they are, pass `crs`, such as 4326, and otherwise `cell_size`."
             )
         if chosen is None and is_labelled(array):
             chosen = _core.metres_in(str(array.attrs.get("units", "")))

@@ -166,11 +166,15 @@ fn a_geopackage_loses_nothing_unnoticed() -> Outcome {
     }
     std::fs::rename(folder.path("roads.gpkg"), folder.path("project.gpkg"))?;
     let before = std::fs::read(folder.path("project.gpkg"))?;
-    folder.refuses(&line("project.gpkg"), 1, &["lose its layer(s) 'roads'"]);
+    folder.refuses(&line("project.gpkg"), 1, &["lose 'roads'"]);
     assert_eq!(std::fs::read(folder.path("project.gpkg"))?, before);
 
-    folder.run("add grid.tif 0 -o project.gpkg --overwrite").warns(&["loses its layer(s) 'roads'"]);
-    folder.refuses(&line("project.gpkg"), 1, &["lose its raster"]);
+    let raster = |name| folder.run(&format!("add grid.tif 0 --overwrite -o {name}.gpkg"));
+    raster("project").warns(&["lose 'roads'"]);
+    assert!(!raster("project").stderr.contains("replaced whole"));
+    folder.refuses(&line("project.gpkg"), 1, &["lose 'project'"]);
+    std::fs::rename(folder.path("project.gpkg"), folder.path("other.gpkg"))?;
+    raster("other").warns(&["lose 'project'"]);
     Ok(())
 }
 
@@ -178,7 +182,7 @@ fn a_walk_is_limited_by_a_time() -> Outcome {
     let folder = Folder::new();
     Fixture::new(Size::new(6, 1)).write(folder.path("dem.tif"), &[0_u8; 6])?;
     let line = "cost 1 --elevation dem.tif --from-cell 0,0 --max-cost 1min -o out.tif";
-    folder.refuses(line, 2, &["1min", "expected a number"]);
+    folder.refuses(line, 2, &["--walk"]);
     // A cell of 30 m takes 21.4 s.
     assert_eq!(folder.run(&format!("{line} --walk --json")).report()["reached_cells"], 3);
     Ok(())

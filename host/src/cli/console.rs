@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use crate::jobs::{Event, Flow, Report, Times};
 use crate::{Error, Result};
-use clap::error::{ContextKind, ErrorKind};
+use clap::error::{ContextKind, ContextValue};
 use serde_json::{Value, json};
 
 use super::flags::with_flags;
@@ -160,8 +160,11 @@ impl Console {
     /// Shows wrong usage, or the help that was asked for.
     pub fn exit_with(&mut self, mut misuse: clap::Error) -> ! {
         // clap would advise passing an unknown option as a file's name.
-        if misuse.kind() == ErrorKind::UnknownArgument {
-            misuse.remove(ContextKind::Suggested);
+        if let Some(ContextValue::StyledStrs(mut tips)) = misuse.remove(ContextKind::Suggested) {
+            tips.retain(|tip| !tip.to_string().contains("as a value"));
+            if !tips.is_empty() {
+                misuse.insert(ContextKind::Suggested, ContextValue::StyledStrs(tips));
+            }
         }
         if misuse.use_stderr() {
             let text = misuse.to_string();

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::band::type_code;
-use super::features::other_layers;
 use super::format::Format;
+use super::geopackage::other_tables;
 use super::open::check_name;
 use super::{Staged, warn};
 use crate::Number;
@@ -33,9 +33,9 @@ impl Destination {
         check_name(staged.destination()).map_err(|cause| Error::write(path, cause))?;
         let format = format.map_err(|cause| Error::write(path, cause))?;
         if format.name == "GPKG"
-            && let Some(names) = other_layers(staged.destination(), None)
+            && let Some(names) = other_tables(&staged, false)
         {
-            warn(format!("{} is replaced whole, and loses its layer(s) {names}.", path.display()));
+            warn(format!("{} will be replaced whole, and lose {names}.", path.display()));
         }
         Ok(Self { staged, format })
     }

@@ -112,12 +112,8 @@ fn run_on<T: Send>(thread: &ThreadPool, work: impl FnOnce() -> T + Send) -> T {
         task();
         let _ = sender.send(());
     });
-    ended
-        .recv()
-        .ok()
-        .and(outcome)
-        .expect("a pool runs every task")
-        .unwrap_or_else(|it| resume_unwind(it))
+    let _ = ended.recv();
+    outcome.expect("a pool runs every task").unwrap_or_else(|panic| resume_unwind(panic))
 }
 
 fn has_random_access(path: &Path) -> bool {

@@ -1,14 +1,12 @@
 //! Writing a layer of lines.
 
-use std::borrow::Cow;
-
+use gdal::DriverManager;
 use gdal::vector::{
     Feature, Geometry, LayerAccess, LayerOptions, OGRFieldType, OGRwkbGeometryType,
 };
-use gdal::{Dataset, DatasetOptions, DriverManager, GdalOpenFlags};
 use glam::DVec2;
 
-use super::features::other_layers;
+use super::geopackage::other_tables;
 use super::messages::{silently, strictly};
 use super::open::check_name;
 use super::{Crs, Georeference, Staged};
@@ -39,30 +37,14 @@ impl LineFile {
         let Some(&(_, driver)) = format else {
             return Err(staged.error("lines go to a .gpkg, .geojson or .fgb file"));
         };
-        let file = Self { staged, driver };
-        match file.other_contents() {
-            Some(contents) => Err(file.staged.error(format!(
-                "it would be replaced whole, and lose {contents}; name another file"
-            ))),
-            None => Ok(file),
+        if driver == "GPKG"
+            && let Some(names) = other_tables(&staged, true)
+        {
+            return Err(staged.error(format!(
+                "it would be replaced whole, and lose {names}; name another file"
+            )));
         }
-    }
-
-    fn layer_name(&self) -> Cow<'_, str> {
-        self.staged.name().file_stem().unwrap_or_default().to_string_lossy()
-    }
-
-    /// What a GeoPackage of this name holds beside the layer that is to be written.
-    fn other_contents(&self) -> Option<String> {
-        let path = Some(self.staged.destination()).filter(|_| self.driver == "GPKG")?;
-        let open_flags = GdalOpenFlags::GDAL_OF_RASTER;
-        let raster = || {
-            silently(|| Dataset::open_ex(path, DatasetOptions { open_flags, ..Default::default() }))
-        };
-        let layers = other_layers(path, Some(&self.layer_name()));
-        layers
-            .map(|names| format!("its layer(s) {names}"))
-            .or_else(|| raster().map(|_| "its raster".into()))
+        Ok(Self { staged, driver })
     }
 
     /// Fails if the format would lose the grid's CRS.
@@ -87,7 +69,7 @@ impl LineFile {
     ) -> Result<Staged> {
         let (to_map, crs) =
             (grid.geometry().transform.affine(), grid.crs.as_ref().map(|crs| crs.demoted()));
-        let name = self.layer_name();
+        let name = self.staged.name().file_stem().unwrap_or_default().to_string_lossy();
         let write = || {
             let mut dataset = DriverManager::get_driver_by_name(self.driver)?
                 .create_vector_only(self.staged.path())?;

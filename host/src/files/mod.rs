@@ -9,6 +9,7 @@ mod crs;
 mod destination;
 mod features;
 mod format;
+mod geopackage;
 mod georeference;
 mod geotiff;
 mod handles;

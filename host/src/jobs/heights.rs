@@ -29,14 +29,10 @@ pub(super) fn known_z_scales(
     units: Units,
     z_scale: Option<f64>,
 ) -> Result<Vec<Option<f64>>> {
-    // Another scale is gdaldem's way to put elevations in degrees.
-    if units == Units::Metres
-        && z_scale.is_none_or(|it| it == 1.0)
-        && may_be_in_degrees(source.georeference())
-    {
+    if units == Units::Metres && may_be_in_degrees(source.georeference()) {
         warn(format!(
             "{} has no CRS, so its coordinates are taken as metres, though they look like degrees. \
-             If they are, pass `input_crs`, such as EPSG:4326.",
+             If they are, pass `input_crs`, such as EPSG:4326, and otherwise `Units::CellSize`.",
             source.path().display()
         ));
     }

@@ -88,7 +88,7 @@ impl Job<'_> {
             layer: layer.as_deref(),
             filter: filter.as_deref(),
             attribute: attribute.as_deref(),
-            is_fixed: false,
+            can_choose_layer: true,
             crs: self.input_crs.as_ref(),
         };
         let selects = [("layer", layer), ("features' filter", filter), ("attribute", attribute)];

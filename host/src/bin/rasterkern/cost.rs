@@ -51,8 +51,8 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     pub barriers: Option<PathBuf>,
     /// Leave cells missing that cost more than this; with --walk, also a time such as 30min
-    #[arg(long, value_name = "C")]
-    max_cost: Option<String>,
+    #[arg(long, value_name = "C", value_parser = limit)]
+    max_cost: Option<Limit>,
     /// Measure lengths along the surface of this raster
     #[arg(long, value_name = "DEM")]
     pub elevation: Option<PathBuf>,
@@ -102,13 +102,19 @@ fn listed(points: Vec<Point>, degrees: Vec<Point>, cells: Vec<Point>) -> Places 
     Places::List(places.chain(cells.into_iter().map(Place::Cell)).collect())
 }
 
-fn max_cost(value: String, is_time: bool) -> Result<f64> {
-    let cost = if is_time { seconds(&value) } else { finite(&value) };
-    cost.map_err(|remedy| Error::InvalidArgument {
-        name: "greatest cost",
-        value,
-        remedy: remedy.into(),
-    })
+#[derive(Clone, Copy)]
+enum Limit {
+    Cost(f64),
+    Seconds(f64),
+}
+
+fn limit(text: &str) -> Result<Limit, &'static str> {
+    let time = || seconds(text).ok().filter(|it| it.is_finite()).map(Limit::Seconds);
+    finite(text)
+        .ok()
+        .map(Limit::Cost)
+        .or_else(time)
+        .ok_or("expected a number, or a time such as 30min")
 }
 
 pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
@@ -144,7 +150,17 @@ pub(super) fn run(arguments: Arguments, console: &mut Console) -> Result<()> {
         (true, true) => Travel::WalkTowards,
     };
     job.barriers = arguments.barriers;
-    job.max_cost = arguments.max_cost.map(|text| max_cost(text, arguments.walk)).transpose()?;
+    job.max_cost = match arguments.max_cost {
+        Some(Limit::Seconds(time)) if !arguments.walk => {
+            let remedy = "costs are seconds only with --walk; give a plain number".into();
+            return Err(Error::InvalidArgument {
+                name: "greatest cost",
+                value: format!("{time} s"),
+                remedy,
+            });
+        }
+        limit => limit.map(|(Limit::Cost(cost) | Limit::Seconds(cost))| cost),
+    };
     job.elevation = arguments.elevation;
     job.z_scale = arguments.z_scale;
     job.units = arguments.units.into();

@@ -24,8 +24,8 @@ pub(crate) struct Selection<'a> {
     /// An SQL condition.
     pub filter: Option<&'a str>,
     pub attribute: Option<&'a str>,
-    /// Whether the user has no way to choose among the layers.
-    pub is_fixed: bool,
+    /// Whether a user's `layer` goes to this file.
+    pub can_choose_layer: bool,
     /// For a layer that declares none.
     pub crs: Option<&'a Crs>,
 }
@@ -96,18 +96,10 @@ fn list(names: impl Iterator<Item = String>) -> String {
     format!("'{}'", Vec::from_iter(names).join("', '"))
 }
 
-/// The names of the file's layers, but for one that is `spared`, if any is left.
-pub(super) fn other_layers(path: &Path, spared: Option<&str>) -> Option<String> {
-    let dataset = silently(|| open(path, false))?;
-    let names = layers(&dataset).map(|layer| layer.name());
-    let others = Vec::from_iter(names.filter(|name| Some(&**name) != spared));
-    (!others.is_empty()).then(|| list(others.into_iter()))
-}
-
 impl<'a> Selection<'a> {
     /// Every feature of a file's only layer.
     pub fn whole(crs: Option<&'a Crs>) -> Self {
-        Self { layer: None, filter: None, attribute: None, is_fixed: true, crs }
+        Self { layer: None, filter: None, attribute: None, can_choose_layer: false, crs }
     }
 }
 
@@ -361,7 +353,7 @@ fn choose_layer<'a>(dataset: &'a Dataset, selection: Selection) -> Result<Layer<
         (Some(name), _) => silently(|| dataset.layer_by_name(name))
             .ok_or_else(|| format!("it has no layer '{name}', only {names}")),
         (None, count) => layers(dataset).next().filter(|_| count == 1).ok_or_else(|| {
-            let option = if selection.is_fixed { "" } else { "with `layer`, or " };
+            let option = if selection.can_choose_layer { "with `layer`, or " } else { "" };
             format!("it has the layers {names}; pick one {option}in an OGR VRT")
         }),
     }

@@ -30,7 +30,8 @@ const fn rank(value: f32) -> u32 {
 /// Temperatures that are zero, or so large that some steps of the even rule need no [`Watch`].
 ///
 /// If all are multiples of one power of two, then a step later they are multiples of that times the rate's lowest
-/// bit, rounded or not. As long as that is at least [`SPACING`], a subnormal result is exact.
+/// bit, rounded or not. As long as that is at least [`SPACING`], a subnormal result is exact. For 15 steps at 0.25
+/// that admits 2⁻⁹⁶ and more, but at a rate of many bits, such as 0.2, only zero.
 #[derive(Clone, Copy)]
 pub(super) struct Coarse {
     least: u32,

@@ -115,7 +115,7 @@ pub(super) trait Stencil<const SPAN: usize>: Sync {
         along.copy_from_slice(&apart[Self::HALO..][..along.len()]);
     }
 
-    /// Puts the coefficients of a row that arrives with these `cells` at `row % KEPT`.
+    /// Puts the coefficients of a row that arrives with these `cells` at `row % KEPT`. It may amend those of earlier rows.
     fn keep(&self, place: &Place, cells: &[Self::Cell; SPAN], kept: &mut [Self::Kept]);
 
     /// Puts the middle one of three rows, a step later, in `out`.

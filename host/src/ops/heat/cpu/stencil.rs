@@ -47,7 +47,7 @@ pub(super) struct Roles {
 #[derive(Clone, Copy)]
 enum Care {
     None,
-    /// In the whole row, and only if it has one in each chunk.
+    /// In the whole row, and then, if that has one, chunk by chunk.
     Row,
     Chunks,
 }

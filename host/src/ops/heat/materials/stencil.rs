@@ -29,6 +29,7 @@ impl<F: Scalar> Stencil<SPAN> for Conductances<'_, F> {
     #[inline(always)]
     fn keep(&self, place: &Place, _: &[F; SPAN], kept: &mut [Self::Kept]) {
         let [across, down, warming] = &mut kept[place.row % Self::KEPT];
+        // The warming is worked out last, so its row is spare until then.
         across.1 = *place.read(self.across, Faces::closed().across, &mut warming.1);
         down.1 = *place.read(self.down, Faces::closed().down, &mut warming.1);
         let of_row = F::from_f64(self.rows[Rates::index(place.row, self.rows.len())].warming);
